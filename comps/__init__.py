@@ -1,0 +1,42 @@
+"""comps finds the most comparable earlier sales, adjusts each to the subject, and gives a value."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from comps.api.answer import Answer
+    from comps.api.building import build_index, train
+    from comps.api.index import Index
+    from comps.demo.town import generate_town
+    from comps.errors import CompsError
+    from comps.inputs.schema import Reading
+    from comps.settings import Settings
+
+__all__ = [
+    "Answer",
+    "CompsError",
+    "Index",
+    "Reading",
+    "Settings",
+    "build_index",
+    "generate_town",
+    "train",
+]
+
+_HOMES = {
+    "Answer": "api.answer",
+    "CompsError": "errors",
+    "Index": "api.index",
+    "Reading": "inputs.schema",
+    "Settings": "settings",
+    "build_index": "api.building",
+    "generate_town": "demo.town",
+    "train": "api.building",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that a query never pays for what building needs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'comps' has no attribute {name!r}")
+    return getattr(import_module(f"comps.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""What users call. The package's top level re-exports it, and the command line wraps it."""

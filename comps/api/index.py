@@ -1,0 +1,130 @@
+"""An index that answers questions."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from comps.api.answer import Answer, make_answer
+from comps.database import NO_DOWNLOADS
+from comps.errors import CompsError
+from comps.inputs.cells import day_date
+from comps.inputs.schema import Reading
+from comps.inputs.subjects import one_subject
+from comps.store.builds import Build, load_build
+from comps.store.door import create_views, refresh_door
+from comps.store.layout import current_build
+from comps.valuation.batch import Options, value_batch
+from comps.valuation.flags import NO_POSITION
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from comps.inputs.tables import Source
+
+
+class Index:
+    """An index folder. Each call answers from the build that is current when the call starts.
+
+    Keep the object to keep that build warm. Threads may share it.
+    """
+
+    def __init__(self, path: str | Path = "index") -> None:
+        self.path = Path(path).absolute()
+        self._build: Build | None = None
+        current_build(Path(path))
+        with suppress(OSError):  # Someone who may only read the index can still ask.
+            refresh_door(self.path)
+
+    def _current(self) -> Build:
+        name, build = current_build(self.path), self._build
+        if build is None or build.name != name:
+            build = self._build = load_build(self.path, name)
+        return build
+
+    def query(
+        self,
+        lat: float | None = None,
+        lon: float | None = None,
+        *,
+        parcel: str | None = None,
+        attributes: Mapping[str, Any] | None = None,
+        as_of: date | str | None = None,
+        radius_m: float | None = None,
+        comparables: int | None = None,
+        later_sales: bool = False,
+    ) -> Answer:
+        """Value one subject, given by a point, a parcel id or both.
+
+        `as_of` defaults to the day after the latest sale. With no sale in reach, the answer has a
+        status and no value; a mistyped attribute or date raises CompsError.
+        """
+        build, options = self._current(), Options(radius_m, comparables, later_sales)
+        subject = one_subject(build.model.schema, lat, lon, parcel, as_of, attributes or {})
+        batch = value_batch(subject, build.model, build.pool, build.register, options)
+        if batch.status[0] == NO_POSITION:
+            raise CompsError(
+                f"The index has no parcel {parcel}. Check the id, or give --lat and --lon."
+            )
+        return make_answer(subject, batch, build, options.limits(build.model.settings).radius_m)
+
+    def value(
+        self,
+        subjects: "Source",
+        *,
+        as_of: date | str | None = None,
+        radius_m: float | None = None,
+        comparables: int | None = None,
+        later_sales: bool = False,
+        reading: Reading | None = None,
+        store: bool = True,
+    ) -> "pl.DataFrame":
+        """Value a file or frame of subjects: one row each, in order, with a status.
+
+        `as_of` dates the subjects that have no date. Unless `store` is false, the rows also go to
+        the `valuations` table, and their comparables to `comparables`, under one `run`.
+        """
+        from comps.api.valuing import value_table
+
+        options = Options(radius_m, comparables, later_sales)
+        root = self.path if store else None
+        return value_table(subjects, self._current(), options, as_of, reading or Reading(), root)
+
+    def sql(self, statement: str, parameters: Sequence[Any] = ()) -> "pl.DataFrame":
+        """Run SQL over the index's tables. It cannot change them."""
+        import tempfile
+
+        with (
+            tempfile.TemporaryDirectory() as spill,
+            duckdb.connect(config={**NO_DOWNLOADS, "temp_directory": spill}) as database,
+        ):
+            try:
+                create_views(database, self.path, current_build(self.path))
+                return _as_frame(database.execute(statement, list(parameters)))
+            except duckdb.Error as error:
+                raise CompsError(str(error)) from None
+
+    def info(self) -> dict[str, Any]:
+        """What the current build holds, and how it was made."""
+        build = self._current()
+        model, schema = build.model, build.model.schema
+        facts = {k: v for k, v in build.manifest.items() if k not in ("files", "radius_m")}
+        tomorrow = day_date(build.pool.last_day + 1).isoformat() if schema.dated else None
+        return facts | {
+            "default_valuation_date": tomorrow,
+            "model_trained_on_sales": model.sales,
+            "range_calibrated_on_sales": model.errors.sales,
+            "shards": len(build.pool.grid.shards.cell),
+            "columns": schema.headers,
+            "attributes": {attribute.name: attribute.kind for attribute in schema.attributes},
+            "settings": vars(model.settings).copy(),
+        }
+
+
+def _as_frame(result: duckdb.DuckDBPyConnection) -> "pl.DataFrame":
+    import polars as pl
+
+    return result.pl() if result.description else pl.DataFrame()

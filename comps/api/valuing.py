@@ -1,0 +1,59 @@
+"""Values a table of subjects, a block at a time so that memory stays bounded."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from comps.errors import CompsError
+from comps.inputs.schema import Reading
+from comps.inputs.subject_tables import read_subjects
+from comps.inputs.subjects import NO_DAY, typed_day
+from comps.inputs.tables import Source, read_table
+from comps.progress import log
+from comps.store.builds import Build
+from comps.store.layout import new_id
+from comps.store.results import VALUATION_COLUMNS, comparable_rows, result_writer, valuation_rows
+from comps.valuation.batch import Options, value_batch
+
+_BLOCK = 100_000
+
+
+def value_table(
+    source: Source,
+    build: Build,
+    options: Options,
+    as_of: date | str | None,
+    reading: Reading,
+    store_in: Path | None,
+) -> pl.DataFrame:
+    table = read_table(source, "subjects", reading.encoding)
+    subjects, other_headers = read_subjects(table, build.model.schema, reading)
+    if not len(subjects):
+        raise CompsError(f"{table.name} has a header but no subjects.")
+    if as_of is not None:
+        subjects = replace(
+            subjects, day=np.where(subjects.day == NO_DAY, typed_day(as_of), subjects.day)
+        )
+    others, run, parts = table.cells.select(other_headers), new_id(), []
+    with result_writer(store_in, run) if store_in else nullcontext() as write:
+        for start in range(0, len(subjects), _BLOCK):
+            if len(subjects) > _BLOCK // 10:
+                log.info(
+                    f"Valuing subjects {start + 1:,} to {min(start + _BLOCK, len(subjects)):,}"
+                )
+            asked = subjects.block(start, start + _BLOCK)
+            batch = value_batch(asked, build.model, build.pool, build.register, options)
+            rows = valuation_rows(asked, batch, others.slice(start, _BLOCK), start + 1, run, build)
+            parts.append(rows.drop("other_columns"))
+            if write:
+                write("valuations", rows)
+                write("comparables", comparable_rows(batch, start + 1, run, build))
+    valuations = pl.concat(parts)
+    counts = valuations["status"].value_counts(sort=True).iter_rows()
+    log.info(f"{len(subjects):,} subjects: {', '.join(f'{n:,} {status}' for status, n in counts)}.")
+    clashing = {h: f"{h}_given" for h in other_headers if h.lower() in VALUATION_COLUMNS}
+    return valuations.hstack(others.rename(clashing))

@@ -1,0 +1,44 @@
+"""The `comps` command. Each subcommand parses, calls one API function and prints."""
+
+import logging
+from importlib import import_module
+from typing import Any
+
+import click
+
+from comps.errors import CompsError
+from comps.progress import log
+
+_COMMANDS = ("demo", "build-index", "query", "value", "sql", "info", "train")
+
+
+class _Commands(click.Group):
+    """Imports a command's module only when it is wanted, and reports errors in one line."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"comps.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CompsError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}.") from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="comps")
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress, only warnings.")
+def main(quiet: bool) -> None:
+    """Find comparable sales, adjust them to a subject, and value it."""
+    log.setLevel(logging.WARNING if quiet else logging.INFO)

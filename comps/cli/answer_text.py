@@ -1,0 +1,119 @@
+"""An answer laid out for a terminal: the value, the comparables, then the adjustment grid."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from comps.api.answer import Answer
+from comps.cli.output import aligned, cell_text, printable
+
+_GENERAL_LINES = ("market_time", "sale_specific", "location", "imagery")
+_WIDEST_CELL = 18
+_COLUMNS_PER_COMPARABLE = 19
+
+Money = Callable[..., str]
+
+
+def answer_text(answer: Answer) -> str:
+    decimals = 0 if (answer.value or 1000) >= 1000 else 3
+
+    def money(amount: float | None, sign: str = "") -> str:
+        return "" if amount is None else f"{amount:{sign},.{decimals}f}"
+
+    parts = [_heading(answer, money), "\n".join(f"* {printable(note)}" for note in answer.notes)]
+    if answer.comps:
+        width = os.get_terminal_size().columns if sys.stdout.isatty() else 125
+        across = max(1, (width - 30) // _COLUMNS_PER_COMPARABLE)
+        parts.append(_summary(answer, money))
+        parts += [
+            _grid(answer, at, at + across, money) for at in range(0, len(answer.comps), across)
+        ]
+    if answer.history:
+        sales = [
+            [cell_text(s["sale_id"]), s["date"] or "", money(s["price"])] for s in answer.history
+        ]
+        parts.append("This parcel's own sales\n" + aligned(sales, [False, False, True]))
+    return "\n\n".join(part for part in parts if part)
+
+
+def _heading(answer: Answer, money: Money) -> str:
+    subject = answer.subject
+    value = f"none ({answer.status})"
+    if answer.value is not None:
+        value = f"{money(answer.value)}   80% range {money(answer.low)} to {money(answer.high)}"
+    parcel = f", parcel {cell_text(subject['parcel_id'])}" if subject["parcel_id"] else ""
+    rows = [
+        ["Value", value],
+        ["Per area", f"{answer.value_per_area:,.2f}" if answer.value_per_area else ""],
+        ["As of", answer.date or ""],
+        ["Subject", f"{subject['lat']:.6f}, {subject['lon']:.6f}{parcel}"],
+        ["Build", answer.build],
+    ]
+    return aligned([row for row in rows if row[1]], [False, False])
+
+
+def _summary(answer: Answer, money: Money) -> str:
+    header = [
+        "#",
+        "sale",
+        "date",
+        "metres",
+        "price",
+        "net",
+        "gross",
+        "adjusted",
+        "similarity",
+        "weight",
+    ]
+    rows = [
+        [
+            str(rank),
+            cell_text(comp["sale_id"]),
+            comp["date"] or "",
+            f"{comp['distance_m']:,.0f}",
+            money(comp["price"]),
+            f"{comp['adjusted_price'] / comp['price'] - 1:+.0%}",
+            f"{sum(map(abs, comp['adjustments'].values())) / comp['price']:.0%}",
+            money(comp["adjusted_price"]),
+            f"{comp['similarity']:.2f}",
+            f"{comp['weight']:.3f}",
+        ]
+        for rank, comp in enumerate(answer.comps, 1)
+    ]
+    return aligned([header, *rows], [True, False, False] + [True] * 7)
+
+
+def _short(cell: Any) -> str:
+    text = cell_text(cell)
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
+
+
+def _grid(answer: Answer, start: int, end: int, money: Money) -> str:
+    comps, subject = answer.comps[start:end], answer.subject
+
+    def row(label: str, own: str, cells: Callable[[dict[str, Any]], tuple[str, str]]) -> list[str]:
+        return [label, own, *(text for comp in comps for text in cells(comp))]
+
+    def line(name: str) -> list[str]:
+        own = _short(subject["attributes"].get(name)) + "?" * (name in subject["assumed"])
+        return row(
+            _short(name),
+            own,
+            lambda c: (_short(c["attributes"].get(name)), money(c["adjustments"].get(name), "+")),
+        )
+
+    general = [n for n in _GENERAL_LINES if any(n in c["adjustments"] for c in answer.comps)]
+    named = [
+        n
+        for n in comps[0]["attributes"]
+        if any(c["attributes"][n] is not None or n in c["adjustments"] for c in comps)
+    ]
+    numbers = (text for at in range(len(comps)) for text in ("", f"#{start + at + 1}"))
+    rows = [
+        ["? = assumed" if subject["assumed"] else "", "subject", *numbers],
+        row("price", "", lambda comp: ("", money(comp["price"]))),
+        *map(line, general + named),
+        row("adjusted price", "", lambda comp: ("", money(comp["adjusted_price"]))),
+    ]
+    return aligned(rows, [False] + [True] * (1 + 2 * len(comps)))

@@ -1,0 +1,49 @@
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+import comps
+from comps.cli.options import format_option, index_option, name_value_pairs, question_options
+from comps.cli.output import geojson, printable, write_rows
+from comps.progress import log
+
+
+@click.command("query")
+@click.option("--lat", type=float, help="Latitude in degrees.")
+@click.option("--lon", type=float, help="Longitude in degrees.")
+@click.option("--parcel", metavar="ID", help="A parcel, whose stored attributes fill in the rest.")
+@click.option(
+    "--set",
+    "attributes",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=name_value_pairs,
+    help="An attribute of the subject.",
+)
+@question_options
+@format_option("table", "json", "csv", "geojson")
+@index_option
+def command(index: Path, form: str, **question: Any) -> None:
+    """Show one subject's comparables, their adjustments and its value."""
+    answer = comps.Index(index).query(**question)
+    if form == "table":
+        from comps.cli.answer_text import answer_text
+
+        click.echo(answer_text(answer))
+        return
+    if answer.value is None:
+        log.warning(printable(answer.notes[0]))
+    if form == "json":
+        click.echo(json.dumps(answer.to_dict(), ensure_ascii=False, indent=2))
+        return
+    facts = ("date", "value", "low", "high", "status", "build")
+    subject = {name: answer.subject[name] for name in ("parcel_id", "lat", "lon")}
+    subject |= {name: getattr(answer, name) for name in facts} | {"flags": " ".join(answer.flags)}
+    rows = [{"role": "subject"} | subject, *({"role": "comparable"} | row for row in answer.rows())]
+    if form == "geojson":
+        click.echo(geojson(rows))
+        return
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    write_rows(columns, ([row.get(name) for name in columns] for row in rows), form)

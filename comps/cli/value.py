@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import comps
+from comps.cli.options import (
+    format_option,
+    index_option,
+    pop_reading,
+    question_options,
+    reading_options,
+)
+from comps.cli.output import check_destination, save_frame, write_rows
+
+
+@click.command("value")
+@click.argument("subjects", type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a .csv, .parquet, .json or .geojson file instead of printing.",
+)
+@question_options
+@reading_options
+@click.option("--store/--no-store", default=True, help="Whether to fill the result tables.")
+@format_option("csv", "table", "json", "geojson")
+@index_option
+def command(subjects: Path, out: Path | None, index: Path, form: str, **given: Any) -> None:
+    """Value a file of subjects, one row each."""
+    if out is not None:
+        check_destination(out, subjects)
+    reading = pop_reading(given)
+    valuations = comps.Index(index).value(subjects, reading=reading, **given)
+    if out is None:
+        write_rows(valuations.columns, valuations.iter_rows(), form)
+    else:
+        save_frame(valuations, out)

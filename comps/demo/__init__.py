@@ -1,0 +1,1 @@
+"""A generated town, for trying comps without data and for testing it."""

@@ -1,0 +1,22 @@
+"""The errors that comps raises on purpose."""
+
+from collections.abc import Iterable
+
+
+class CompsError(Exception):
+    """Something the user can put right. The message says what is wrong, where, and what to do."""
+
+
+class DamagedError(CompsError):
+    """A stored file is not as it was written."""
+
+
+def suggest(word: str, choices: Iterable[str], *, most: int = 25) -> str:
+    """A sentence that offers the choice nearest to a mistyped word, or else lists the choices."""
+    from difflib import get_close_matches
+
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.75):
+        return f"Did you mean {by_folded[close[0]]}?"
+    shown = list(by_folded.values())
+    return f"Known: {', '.join(shown[:most]) or 'none'}{', ...' if len(shown) > most else ''}."

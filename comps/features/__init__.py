@@ -1,0 +1,1 @@
+"""Properties as arrays, and the statistics of a market that need no neural network."""

@@ -1,0 +1,131 @@
+"""One cell of text to a number, a date or a category. Files and `--set` share these rules."""
+
+import math
+import re
+import unicodedata
+from datetime import date, timedelta
+
+EMPTY = frozenset(
+    {"", "-", "--", "\u2013", "\u2014", "?", ".", "na", "n/a", "n.a.", "nan", "null", "\\n"}
+    | {"#n/a", "#value!", "#ref!", "#div/0!", "<na>", "nat"}
+)
+# These are gaps among numbers or dates, but fair names for a category ("garage: none").
+EMPTY_UNLESS_CATEGORY = frozenset({"none", "nil", "unknown", "missing"})
+EPOCH = date(1970, 1, 1)
+FIRST_YEAR, LAST_YEAR = 1800, 2200
+LARGEST = 1e15  # Beyond this a number is a placeholder, and would overflow the model's floats.
+
+_EXCEL_EPOCH = date(1899, 12, 30)
+_BUDDHIST_ERA = 543
+_CURRENCY = r"[a-z]{0,2}[$€£¥฿₹₩₪₫₱]|usd|eur|gbp|thb|cad|aud|nzd|chf|brl|cny|jpy|inr|kr\.?|baht|บาท"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_TIME = (
+    r"(?:t|\s+)\d{1,2}:\d{2}(?::\d{2}(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|[+-]\d\d:?\d{0,2})?$"
+)
+
+
+def fold(text: str) -> str:
+    """The form in which texts are compared: no case, single spaces, plain digits."""
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    if text.isascii():
+        return text
+    return "".join(str(unicodedata.decimal(c, c)) for c in text).replace("\u2212", "-")
+
+
+def is_empty(text: str) -> bool:
+    folded = fold(text)
+    return folded in EMPTY or folded in EMPTY_UNLESS_CATEGORY
+
+
+def category_key(text: str) -> str:
+    """Equal for spellings of one category: `Brick`, ` brick`; `3`, `3.0`, `03`; `Y`, `true`."""
+    folded = fold(text)
+    if whole := re.fullmatch(r"0*(\d+)(?:[.,]0{1,2})?", folded):
+        return whole[1]
+    return {"y": "yes", "true": "yes", "n": "no", "false": "no"}.get(folded, folded)
+
+
+def _digits_and_marks(text: str) -> str:
+    bare = re.sub(rf"{_CURRENCY}|[\s'\u2019%]", "", fold(text))
+    return f"-{bare[1:-1]}" if bare[:1] == "(" and bare[-1:] == ")" else bare
+
+
+def _read_with(bare: str, decimal: str) -> float | None:
+    group = "," if decimal == "." else "."
+    g, d = re.escape(group), re.escape(decimal)
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{g}\d{{2,3}})*{g}\d{{3}}"
+    if not re.fullmatch(rf"[+-]?(?:(?:{whole})(?:{d}\d*)?|{d}\d+)(?:e[+-]?\d+)?", bare):
+        return None
+    number = float(bare.replace(group, "").replace(decimal, "."))
+    return number if math.isfinite(number) else None
+
+
+def decimal_mark(text: str) -> str | None:
+    """The decimal mark that a number proves: `1,5` proves a comma, `1,500` proves nothing."""
+    bare = _digits_and_marks(text)
+    fitting = [mark for mark in ".," if _read_with(bare, mark) is not None]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def parse_number(text: str, decimal: str = ".") -> float | None:
+    """The number in `text`, or None. `decimal` settles only what the text itself leaves open."""
+    bare = _digits_and_marks(text)
+    number = _read_with(bare, decimal)
+    return number if number is not None else _read_with(bare, "," if decimal == "." else ".")
+
+
+def _full_year(digits: str) -> int:
+    year = int(digits)
+    if len(digits) == 2:
+        return year + (2000 if year <= date.today().year % 100 + 5 else 1900)
+    return year - _BUDDHIST_ERA if year > LAST_YEAR else year
+
+
+def _year_month_day(folded: str, day_first: bool) -> tuple[str, int, int] | None:
+    parts = re.findall(r"\d+|[^\W\d]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", folded))
+    numbers = [part for part in parts if part.isdecimal()]
+    months = [_MONTHS.index(part[:3]) + 1 for part in parts if part[:3] in _MONTHS]
+    match numbers, months:
+        case [year], [month]:
+            return year, month, 15
+        case [first, second], [month]:
+            year, day = (first, second) if len(first) == 4 else (second, first)
+            return year, month, int(day)
+        case _ if len(numbers) < len(parts):
+            return None
+        case [year], [] if len(year) == 4:
+            return year, 7, 1
+        case [packed], [] if len(packed) in (6, 8):
+            return packed[:4], int(packed[4:6]), int(packed[6:] or 15)
+        case [first, second], [] if 4 in (len(first), len(second)):
+            return (first, int(second), 15) if len(first) == 4 else (second, int(first), 15)
+        case [year, second, third], [] if len(year) == 4:
+            return year, int(second), int(third)
+        case [first, second, year], []:
+            return (year, int(second), int(first)) if day_first else (year, int(first), int(second))
+    return None
+
+
+def parse_date(text: str, *, day_first: bool) -> date | None:
+    """The date in `text`, or None. A bare month or year stands for its middle."""
+    folded = re.sub(_TIME, "", fold(text))
+    folded = re.sub(r"^(\d{8})t\d{6}z?$", r"\1", folded)
+    folded = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "", folded)
+    if re.fullmatch(r"[1-7]\d{4}([.,]\d+)?", folded):
+        return _EXCEL_EPOCH + timedelta(days=int(folded[:5]))
+    parts = _year_month_day(re.sub(r"^(\d{4}|\d{8})\.0$", r"\1", folded), day_first)
+    if parts is None or len(parts[0]) not in (2, 4):
+        return None
+    try:
+        found = date(_full_year(parts[0]), parts[1], parts[2])
+    except (ValueError, OverflowError):
+        return None
+    return found if FIRST_YEAR <= found.year <= LAST_YEAR else None
+
+
+def day_number(day: date) -> int:
+    return day.toordinal() - EPOCH.toordinal()
+
+
+def day_date(number: int) -> date:
+    return EPOCH + timedelta(days=int(number))

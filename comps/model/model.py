@@ -1,0 +1,63 @@
+"""Everything that training produces."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from comps.features.geo import latlon_to_cells
+from comps.features.properties import Properties
+from comps.features.typical import Typical
+from comps.inputs.schema import Schema
+from comps.model.errors import ErrorCurve
+from comps.model.tower import Tower
+from comps.settings import Settings
+
+_TERRITORY_RESOLUTION = 5  # Cells about 20 km across.
+_MOST_OUTSIDE_TERRITORY = 0.02
+_MOST_GROWTH = 0.1
+
+
+class Model(NamedTuple):
+    """`sales` and `last_day` describe what it was trained on; `territory` is where."""
+
+    schema: Schema
+    settings: Settings
+    tower: Tower
+    head: bytes
+    typical: Typical
+    errors: ErrorCurve
+    sales: int
+    last_day: int
+    territory: np.ndarray
+
+
+def territory_cells(properties: Properties) -> np.ndarray:
+    step = len(properties.lat) // 20_000 + 1
+    return latlon_to_cells(properties.lat[::step], properties.lon[::step], _TERRITORY_RESOLUTION)
+
+
+def misfit(model: Model, schema: Schema, settings: Settings, sales: Properties) -> str | None:
+    """Why the model cannot serve these sales, or None when it can."""
+
+    def columns(of: Schema) -> tuple[bool, set[tuple[str, str]]]:
+        return of.dated, {(attribute.name, attribute.kind) for attribute in of.modelled}
+
+    def area(of: Schema) -> str | None:
+        return of.headers["land_area"] if of.per_area else None
+
+    if columns(model.schema) != columns(schema):
+        return "the columns have changed"
+    if area(model.schema) != area(schema):
+        return "the price basis has changed"
+    if changed := settings.retraining_changes(model.settings):
+        return f"settings have changed ({', '.join(changed)})"
+    if (
+        np.isin(territory_cells(sales), model.territory, invert=True).mean()
+        > _MOST_OUTSIDE_TERRITORY
+    ):
+        return "the sales cover other territory"
+    if abs(len(sales.day) / model.sales - 1) > _MOST_GROWTH:
+        return "the number of sales has changed by more than a tenth"
+    if sales.day.max() < model.last_day:
+        return "it has seen later sales than these"
+    return None

@@ -1,0 +1,141 @@
+"""Exact retrieval: the same candidates as brute force over the eligible sales."""
+
+import threading
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from comps.database import connect, read_sql
+from comps.features.geo import EARTH_RADIUS_M
+from comps.features.properties import take
+from comps.retrieval.shards import Grid, Shards, search
+
+_MOST_PAIRS = 500_000  # In one round of searching, which bounds its memory.
+
+
+class Side(NamedTuple):
+    """One side of the pairs, as the SQL reads it.
+
+    `limit_day` is, for a subject, the first day too late for a comparable; for a sale, the day of
+    its parcel's next sale. `compared` is [rows, attributes], standardised.
+    """
+
+    point: np.ndarray
+    day: np.ndarray
+    limit_day: np.ndarray
+    parcel_key: np.ndarray
+    compared: np.ndarray
+
+
+class Candidates(NamedTuple):
+    """[subjects, candidates], nearest in the embedding first. `row` is -1 past the last one."""
+
+    row: np.ndarray
+    distance_m: np.ndarray
+    days_apart: np.ndarray
+    differences: np.ndarray
+
+
+class Retriever(NamedTuple):
+    """`is_category` gives the kind of each column of `compared`."""
+
+    grid: Grid
+    shards: Shards
+    sales: Side
+    is_category: tuple[bool, ...]
+
+    def find(self, subjects: Side, vectors: np.ndarray, radius_m: float, count: int) -> Candidates:
+        """The `count` eligible sales nearest each vector; among equals, the newest.
+
+        FAISS knows cells and dates, but not the exact radius or the parcels. So it is asked for a
+        few more than needed, and again for many more wherever too few proved eligible.
+        """
+        shape = (len(vectors), count)
+        found = Candidates(
+            row=np.full(shape, -1),
+            distance_m=np.zeros(shape),
+            days_apart=np.zeros(shape, np.float32),
+            differences=np.zeros((*shape, len(self.is_category)), np.float32),
+        )
+        pending, depth = np.arange(len(vectors)), count + count // 4 + 2
+        while len(pending):
+            step = max(1, _MOST_PAIRS // depth)
+            blocks = np.split(pending, range(step, len(pending), step))
+            rounds = (self._round(subjects, vectors, b, radius_m, depth, found) for b in blocks)
+            pending, depth = np.concatenate(list(rounds)), depth * 4
+        return found
+
+    def _round(
+        self,
+        subjects: Side,
+        vectors: np.ndarray,
+        block: np.ndarray,
+        radius_m: float,
+        depth: int,
+        found: Candidates,
+    ) -> np.ndarray:
+        """Fill in `found` for the block, and return its subjects that need a deeper search."""
+        side = take(subjects, block)
+        nearness, rows = search(
+            self.grid, self.shards, side.point, vectors[block], side.limit_day, radius_m, depth
+        )
+        pair, distance_m, days_apart, differences = self.compare(side, rows, radius_m)
+        eligible = np.zeros(rows.shape, bool)
+        eligible.flat[pair] = True
+        # A sale as far as the last one fetched may tie with others that were not.
+        certain = eligible & (nearness < nearness[:, -1:])
+        rank = np.cumsum(certain, axis=1) - 1
+        count = found.row.shape[1]
+        kept = (certain & (rank < count)).ravel()[pair]
+        pair = pair[kept]
+        target = (block[pair // depth], rank.ravel()[pair])
+        found.row[target] = rows.ravel()[pair]
+        found.distance_m[target], found.days_apart[target] = distance_m[kept], days_apart[kept]
+        found.differences[target] = differences[kept]
+        return block[(rank[:, -1] + 1 < count) & (rows[:, -1] >= 0)]
+
+    def compare(self, subjects: Side, rows: np.ndarray, radius_m: float) -> list[np.ndarray]:
+        """For the eligible pairs in `rows` [subjects, sales]: flat position, and differences."""
+        pair = np.flatnonzero(rows >= 0)
+        distinct, sale_number = np.unique(rows.ravel()[pair], return_inverse=True)
+        tables = {
+            "proposed": {
+                "pair": pair,
+                "subject_number": pair // rows.shape[1],
+                "sale_number": sale_number,
+            },
+            "subjects": _columns(subjects, "subject_number", "before_day"),
+            "proposed_sales": _columns(take(self.sales, distinct), "sale_number", "next_day"),
+        }
+        if not hasattr(_per_thread, "database"):
+            _per_thread.database = connect()
+        for name, table in tables.items():
+            _per_thread.database.register(name, table)
+        limits = {"radius_m": radius_m, "earth_radius_m": EARTH_RADIUS_M}
+        result = _per_thread.database.execute(_statement(self.is_category), limits).fetchnumpy()
+        pair, distance_m, days_apart, *columns = result.values()
+        differences = np.empty((len(columns), len(pair)), np.float32)
+        for number, column in enumerate(columns):
+            differences[number] = column.filled(np.nan) if hasattr(column, "mask") else column
+        return [pair, distance_m, days_apart, differences.T]
+
+
+_per_thread = threading.local()
+
+
+def _columns(side: Side, number: str, limit: str) -> dict[str, np.ndarray]:
+    columns = {number: np.arange(len(side.day)), limit: side.limit_day, "day": side.day}
+    columns |= {"parcel_key": side.parcel_key} | dict(zip("xyz", side.point.T.copy(), strict=True))
+    return columns | {f"a{i}": values for i, values in enumerate(side.compared.T.copy())}
+
+
+@cache
+def _statement(is_category: tuple[bool, ...]) -> str:
+    number, category = read_sql("differences").splitlines()[-2:]
+    differences = (
+        (category if flag else number).replace(".category", f".a{i}").replace(".number", f".a{i}")
+        + f" AS difference_{i}"
+        for i, flag in enumerate(is_category)
+    )
+    return read_sql("eligible").replace("{differences}", ", ".join(differences))

@@ -1,0 +1,162 @@
+"""The FAISS index: one IVF shard for each coarse H3 region, whose lists are finer H3 cells."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import faiss
+import numpy as np
+
+from comps.features.geo import latlon_to_xyz, parent_cells, squared_distances
+from comps.features.properties import Properties, groups
+
+CELL_RESOLUTION = 7
+SHARD_RESOLUTION = 4
+
+Shards = Mapping[int, faiss.Index]
+
+# A vector's id is its day, then its row, so a range of ids is a range of dates.
+_ROW_BITS = 31
+_DAY_ZERO = -(2**30)
+_ROUNDING_M = 1.0
+
+
+class Extents(NamedTuple):
+    """H3 cells, each with a ball that holds all its sales.
+
+    Testing a search disk against these balls gives its cover at any radius, whatever the size and
+    shape of the cells there.
+    """
+
+    cell: np.ndarray
+    centre: np.ndarray
+    reach_m: np.ndarray
+
+    def touching(self, points: np.ndarray, radius_m: float, among: np.ndarray) -> np.ndarray:
+        """[points, among]: whether the cell may hold a sale within the radius of the point."""
+        limit = self.reach_m[among] + radius_m + _ROUNDING_M
+        return squared_distances(points, self.centre[among]) <= limit**2
+
+
+def _extents(cells: np.ndarray, points: np.ndarray) -> Extents:
+    distinct, start, count = np.unique(cells, return_index=True, return_counts=True)
+    centre = np.add.reduceat(points, start) / count[:, None]
+    reach = np.linalg.norm(points - np.repeat(centre, count, axis=0), axis=1)
+    return Extents(distinct, centre, np.maximum.reduceat(reach, start))
+
+
+class Grid(NamedTuple):
+    """The shards and their cells. Shard `s` has the cells from `first_cell[s]` to the next's."""
+
+    shards: Extents
+    cells: Extents
+    first_cell: np.ndarray
+
+
+class ShardFiles(dict[int, faiss.Index]):
+    """Shards by region, each memory-mapped from its file on first use."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def __missing__(self, region: int) -> faiss.Index:
+        path = str(self.folder / f"{region:x}.faiss")
+        self[region] = faiss.read_index(path, faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY)
+        return self[region]
+
+
+def write_shards(shards: Shards, folder: Path) -> None:
+    folder.mkdir()
+    for region, shard in shards.items():
+        (folder / f"{region:x}.faiss").write_bytes(faiss.serialize_index(shard).data)
+
+
+def _first_id(day: np.ndarray) -> np.ndarray:
+    return (day.astype(np.int64) - _DAY_ZERO) << _ROW_BITS
+
+
+def build_shards(sales: Properties, cells: np.ndarray, vectors: np.ndarray) -> tuple[Grid, Shards]:
+    """Index sales that are sorted by cell, then by day."""
+    points, regions = latlon_to_xyz(sales.lat, sales.lon), parent_cells(cells, SHARD_RESOLUTION)
+    shards, first_cell = {}, [0]
+    for rows in groups(regions):
+        distinct, lists = np.unique(cells[rows], return_inverse=True)
+        shard = faiss.IndexIVFFlat(
+            faiss.IndexFlatL2(vectors.shape[1]), vectors.shape[1], len(distinct)
+        )
+        shard.is_trained = True
+        # FAISS is handed bare pointers, so each array must stay alive in a variable.
+        ids, members = _first_id(sales.day[rows]) + rows, np.ascontiguousarray(vectors[rows])
+        shard.add_core(len(rows), *map(faiss.swig_ptr, (members, ids, lists)))
+        shards[int(regions[rows[0]])] = shard
+        first_cell.append(first_cell[-1] + len(distinct))
+    return Grid(_extents(regions, points), _extents(cells, points), np.array(first_cell)), shards
+
+
+def search(
+    grid: Grid,
+    shards: Shards,
+    points: np.ndarray,
+    vectors: np.ndarray,
+    before_day: np.ndarray,
+    radius_m: float,
+    depth: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `depth` nearest vectors among earlier sales in cells that touch each point's disk.
+
+    Returns squared distances and rows, both [points, depth], nearest first and newest among
+    equals. Short results are padded with infinity and -1.
+    """
+    faiss.omp_set_num_threads(1)
+    distance = np.full((len(points), depth), np.inf, np.float32)
+    ids = np.full((len(points), depth), -1, np.int64)
+    touching = grid.shards.touching(points, radius_m, np.arange(len(grid.shards.cell)))
+    for number in np.flatnonzero(touching.any(axis=0)):
+        near = np.flatnonzero(touching[:, number])
+        cells = np.arange(grid.first_cell[number], grid.first_cell[number + 1])
+        cover = grid.cells.touching(points[near], radius_m, cells)
+        near, cover = near[cover.any(axis=1)], cover[cover.any(axis=1)]
+        if len(near):
+            shard = shards[int(grid.shards.cell[number])]
+            found, found_ids = _search_shard(shard, vectors[near], cover, before_day[near], depth)
+            _merge(distance, ids, near, found, found_ids)
+    tied = np.flatnonzero(((distance[:, 1:] == distance[:, :-1]) & (ids[:, 1:] >= 0)).any(axis=1))
+    ids[tied] = np.take_along_axis(ids[tied], np.lexsort((-ids[tied], distance[tied])), axis=1)
+    return distance, np.where(ids < 0, -1, ids & (2**_ROW_BITS - 1))
+
+
+def _merge(
+    distance: np.ndarray,
+    ids: np.ndarray,
+    rows: np.ndarray,
+    found: np.ndarray,
+    found_ids: np.ndarray,
+) -> None:
+    again = ids[rows, 0] >= 0
+    both = np.hstack([distance[rows[again]], found[again]])
+    best = np.argsort(both, axis=1, kind="stable")[:, : distance.shape[1]]
+    found_ids[again] = np.take_along_axis(np.hstack([ids[rows[again]], found_ids[again]]), best, 1)
+    found[again] = np.take_along_axis(both, best, axis=1)
+    distance[rows], ids[rows] = found, found_ids
+
+
+def _search_shard(
+    shard: faiss.Index, vectors: np.ndarray, cover: np.ndarray, before_day: np.ndarray, depth: int
+) -> tuple[np.ndarray, np.ndarray]:
+    subject, cell = np.nonzero(cover)
+    count = cover.sum(axis=1)
+    lists = np.full((len(cover), count.max()), -1, np.int64)
+    lists[subject, np.arange(len(subject)) - (np.cumsum(count) - count)[subject]] = cell
+    distance, ids = np.empty((len(cover), depth), "f4"), np.empty((len(cover), depth), "i8")
+    end_id = _first_id(before_day)
+    for rows in groups(before_day):
+        earlier = faiss.IDSelectorRange(0, int(end_id[rows[0]]), True)
+        options = faiss.SearchParametersIVF(sel=earlier, nprobe=lists.shape[1])
+        queries, probed = vectors[rows], lists[rows]
+        unused, found, found_ids = np.zeros(probed.shape, "f4"), distance[rows], ids[rows]
+        pointers = map(faiss.swig_ptr, (probed, unused, found, found_ids))
+        shard.search_preassigned_c(
+            len(rows), faiss.swig_ptr(queries), depth, *pointers, False, options
+        )
+        distance[rows], ids[rows] = found, found_ids
+    return np.where(ids < 0, np.float32(np.inf), distance), ids

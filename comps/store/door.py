@@ -1,0 +1,63 @@
+"""comps.duckdb, through which any DuckDB client sees the current build and all results."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import duckdb
+
+from comps.database import NO_DOWNLOADS, literal_path, read_sql, sql_text
+from comps.progress import log
+from comps.store.layout import BUILDS, DOOR, RESULTS, current_build, new_id, staged
+
+_BUILD_TABLES = ("sales", "parcels", "rejected_rows", "market_index")
+_RESULT_TABLES = ("valuations", "comparables")
+_STAMP = ".door.json"
+
+
+def create_views(database: duckdb.DuckDBPyConnection, root: Path, build: str) -> None:
+    base = literal_path(root)
+    paths = {table: f"{base}/{BUILDS}/{build}/{table}.parquet" for table in _BUILD_TABLES}
+    paths |= {table: f"{base}/{RESULTS}/*/{table}-*.parquet" for table in _RESULT_TABLES}
+    paths |= {"builds": f"{base}/{BUILDS}/*/build.parquet", "current_build": build}
+    database.execute(read_sql("schema").format_map({k: sql_text(v) for k, v in paths.items()}))
+
+
+def refresh_door(root: Path) -> None:
+    """Replace the door if it shows another build, or the index has moved."""
+    while True:
+        wanted = {"root": str(root.resolve()), "build": current_build(root)}
+        stamp = {}
+        with suppress(OSError, ValueError):
+            stamp = json.loads((root / _STAMP).read_bytes())
+        # Going round again mends the case where a build was published while this door was made.
+        if wanted.items() <= stamp.items() and (root / DOOR).exists():
+            return
+        with staged(root, root / DOOR, owner="door") as draft:
+            with duckdb.connect(config=dict(NO_DOWNLOADS)) as database:
+                # The oldest storage format opens in the most clients.
+                database.execute(f"ATTACH {sql_text(draft)} AS door (STORAGE_VERSION 'v1.0.0')")
+                create_views(database.execute("USE door"), root, wanted["build"])
+            wanted["digest"] = _digest(draft)
+            _keep_if_edited(root, stamp.get("digest"))
+        with staged(root, root / _STAMP, owner="door") as draft:
+            draft.write_text(json.dumps(wanted), encoding="utf-8")
+
+
+def _digest(path: Path) -> str:
+    from hashlib import file_digest
+
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
+def _keep_if_edited(root: Path, digest: str | None) -> None:
+    """A client that opened the door for writing may have saved tables of its own there."""
+    door, journal = root / DOOR, root / f"{DOOR}.wal"
+    if door.exists() and (journal.exists() or _digest(door) != digest):
+        kept = root / f"comps-edited-{new_id()}.duckdb"
+        os.link(door, kept)
+        if journal.exists():
+            journal.replace(f"{kept}.wal")
+        log.warning(f"{door} had been written to. That version is kept as {kept.name}.")

@@ -1,0 +1,122 @@
+"""Where things lie in an index, and how they get there without a reader seeing half of one."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from comps.errors import CompsError, DamagedError
+
+FORMAT_VERSION = 1
+BUILDS, MODELS, RESULTS = "builds", "models", "results"
+DOOR = "comps.duckdb"
+
+_STAGING = ".staging"
+_POINTER = "CURRENT"
+_MANIFEST = "manifest.json"
+_ABANDONED_AFTER_S = 24 * 3600
+
+
+def new_id() -> str:
+    """Sorts by time of creation, in UTC."""
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    moment = time.strftime("%Y%m%d-%H%M%S", time.gmtime(seconds))
+    return f"{moment}-{nanoseconds // 10**6:03}{os.urandom(2).hex()}"
+
+
+def current(root: Path, kind: str) -> str | None:
+    """The id of the current build or model."""
+    try:
+        return (root / kind / _POINTER).read_text(encoding="ascii").strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def current_build(root: Path) -> str:
+    if build := current(root, BUILDS):
+        return build
+    raise CompsError(
+        f"There is no index in {root} yet. Run comps build-index SALES.csv, or say where it is "
+        "with --index."
+    )
+
+
+def make_current(root: Path, kind: str, name: str) -> None:
+    with staged(root, root / kind / _POINTER) as pointer:
+        pointer.write_text(name + "\n", encoding="ascii")
+
+
+@contextmanager
+def staged(root: Path, target: Path, *, owner: str = "build") -> Iterator[Path]:
+    """Yield a path to write a file or folder at. On success it replaces `target` in one step."""
+    import shutil
+
+    holder = root / _STAGING / f"{owner}-{new_id()}"
+    holder.mkdir(parents=True)
+    try:
+        yield (draft := holder / target.name)
+        for path in (*(draft.rglob("*") if draft.is_dir() else ()), draft):
+            _flush(path)
+        target.parent.mkdir(exist_ok=True)
+        draft.replace(target)
+        _flush(target.parent)
+    finally:
+        shutil.rmtree(holder, ignore_errors=True)
+
+
+def _flush(path: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def build_lock(root: Path) -> Iterator[None]:
+    """Admit one builder, and clear away what killed runs left. Readers never take this lock."""
+    import shutil
+
+    import filelock
+
+    root.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(root / ".build.lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise CompsError(f"Another build is running in {root}. Wait for it to end.") from None
+    with held:
+        for left in (root / _STAGING).glob("*-????????-??????-*"):
+            with suppress(FileNotFoundError):
+                idle_s = time.time() - left.stat().st_mtime
+                if left.name.startswith("build-") or idle_s > _ABANDONED_AFTER_S:
+                    shutil.rmtree(left, ignore_errors=True)
+        yield
+
+
+def write_manifest(folder: Path, facts: dict[str, Any]) -> None:
+    """Record the facts, and the size of every file, so that a cut or missing one is noticed."""
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    sizes = {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
+    manifest = {"format": FORMAT_VERSION, **facts, "files": sizes}
+    (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / _MANIFEST
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        if manifest["format"] > FORMAT_VERSION:
+            raise CompsError(
+                f"{folder} has format {manifest['format']}, and this comps reads up to "
+                f"{FORMAT_VERSION}. Upgrade comps."
+            )
+        for name, size in manifest["files"].items():
+            if (path := folder / name).stat().st_size != size:
+                raise ValueError("its size has changed")
+    except (OSError, ValueError, KeyError, TypeError):
+        raise DamagedError(f"{path} is missing or damaged. Run comps build-index again.") from None
+    return manifest

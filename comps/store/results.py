@@ -1,0 +1,131 @@
+"""Valued batches as the rows of the `valuations` and `comparables` tables."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from comps.features.frames import id_texts
+from comps.inputs.subjects import Subjects
+from comps.model.tower import log_area
+from comps.store.builds import Build
+from comps.store.layout import RESULTS, staged
+from comps.valuation.batch import Batch
+from comps.valuation.flags import attributes_from, flag_names
+
+
+def _typed(names: str, kind: type[pl.DataType]) -> dict[str, type[pl.DataType]]:
+    return dict.fromkeys(names.split(), kind)
+
+
+VALUATION_COLUMNS = {
+    "subject": pl.Int64,
+    **_typed("sale_id parcel_id", pl.String),
+    **_typed("lat lon", pl.Float64),
+    "date": pl.Date,
+    **_typed("value low high value_per_area", pl.Float64),
+    "n_comps": pl.Int64,
+    **_typed("status problem attributes_from flags run build other_columns", pl.String),
+}
+COMPARABLE_COLUMNS = {
+    "run": pl.String,
+    **_typed("subject rank", pl.Int64),
+    **_typed("sale_id parcel_id", pl.String),
+    "date": pl.Date,
+    **_typed("price lat lon distance_m similarity weight adjusted_price", pl.Float64),
+    **_typed("market_time sale_specific location imagery attributes", pl.Float64),
+}
+
+WritePart = Callable[[str, pl.DataFrame], None]
+
+
+@contextmanager
+def result_writer(root: Path, run: str) -> Iterator[WritePart]:
+    """Yield a function that adds rows to a table. They all appear at once, at the end."""
+    with staged(root, root / RESULTS / run, owner="results") as folder:
+        folder.mkdir()
+
+        def write(table: str, rows: pl.DataFrame) -> None:
+            part = len(list(folder.glob(f"{table}-*")))
+            with (folder / f"{table}-{part:04}.parquet").open("wb") as file:
+                rows.write_parquet(file)
+
+        yield write
+
+
+def ensure_result_tables(root: Path) -> None:
+    """A view of no files is an error in DuckDB, so each table starts with an empty one."""
+    if not (root / RESULTS / "empty").exists():
+        with result_writer(root, "empty") as write:
+            write("valuations", pl.DataFrame(schema=VALUATION_COLUMNS))
+            write("comparables", pl.DataFrame(schema=COMPARABLE_COLUMNS))
+
+
+def _dates(day: np.ndarray, build: Build) -> pl.Series:
+    dates = pl.Series(day, dtype=pl.Int32).cast(pl.Date)
+    return dates if build.model.schema.dated else dates.clear(len(dates))
+
+
+def _frame(columns: dict[str, object], types: dict[str, type[pl.DataType]]) -> pl.DataFrame:
+    return (
+        pl.DataFrame(columns)
+        .select(pl.col(n).cast(kind) for n, kind in types.items())
+        .fill_nan(None)
+    )
+
+
+def valuation_rows(
+    asked: Subjects, batch: Batch, others: pl.DataFrame, first: int, run: str, build: Build
+) -> pl.DataFrame:
+    """`first` is the number of the batch's first subject, and `others` its passed-through cells."""
+    own, valued, area = batch.subjects.properties, batch.valuations, build.model.tower.area_column
+    kinds, kind = np.unique(valued.flags, return_inverse=True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        per_area = valued.value / np.exp(log_area(own.attributes, area))
+    columns: dict[str, object] = {
+        "subject": first + np.arange(len(asked)),
+        "sale_id": pl.Series(asked.sale_id, dtype=pl.String),
+        "parcel_id": pl.Series(asked.parcel_id, dtype=pl.String).fill_null(
+            id_texts(batch.subjects.parcel_id)
+        ),
+        "lat": own.lat,
+        "lon": own.lon,
+        "date": _dates(own.day, build),
+        **{name: getattr(valued, name).round(batch.decimals) for name in ("value", "low", "high")},
+        "value_per_area": None if area is None else per_area.round(batch.decimals + 2),
+        "n_comps": (valued.comparables.row >= 0).sum(axis=1) * batch.valued,
+        "status": pl.Series(batch.status.tolist(), dtype=pl.String),
+        "problem": pl.Series([asked.problems.get(at) for at in range(len(asked))], dtype=pl.String),
+        "attributes_from": pl.Series([attributes_from(k) for k in kinds.tolist()]).gather(kind),
+        "flags": pl.Series([" ".join(flag_names(k)) for k in kinds.tolist()]).gather(kind),
+        "run": run,
+        "build": build.name,
+        "other_columns": others.to_struct().struct.json_encode() if others.width else None,
+    }
+    return _frame(columns, VALUATION_COLUMNS)
+
+
+def comparable_rows(batch: Batch, first: int, run: str, build: Build) -> pl.DataFrame:
+    found, sales = batch.valuations.comparables, build.pool.sales
+    shown = np.nonzero((found.row >= 0) & batch.valued[:, None])
+    row = found.row[shown]
+    distinct, which = np.unique(row, return_inverse=True)
+    money = found.adjustments._asdict() | {"adjusted_price": found.adjusted_price}
+    columns: dict[str, object] = {
+        "run": pl.repeat(run, len(row), eager=True),
+        "subject": first + shown[0],
+        "rank": 1 + shown[1],
+        "sale_id": id_texts(sales.sale_id[distinct]).gather(which),
+        "parcel_id": id_texts(sales.parcel_id[distinct]).gather(which),
+        "date": _dates(sales.properties.day[row], build),
+        "price": sales.price[row],
+        "lat": sales.properties.lat[row],
+        "lon": sales.properties.lon[row],
+        "distance_m": found.distance_m[shown].round(1),
+        "similarity": found.similarity[shown].round(4),
+        "weight": found.weight[shown],
+        **{name: amounts[shown].round(batch.decimals) for name, amounts in money.items()},
+    }
+    return _frame(columns, COMPARABLE_COLUMNS)

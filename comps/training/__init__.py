@@ -1,0 +1,1 @@
+"""Fits the model with torch and LightGBM, and exports it. Answering never imports this."""

@@ -1,0 +1,79 @@
+"""The one gradient-descent loop, and the export to ONNX that follows it."""
+
+import io
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.optim import lr_scheduler
+
+_exporting = threading.Lock()  # The exporter keeps global state.
+
+
+def batches(count: int, size: int, steps: int, generator: torch.Generator) -> Iterator[Tensor]:
+    """Rows in shuffled passes."""
+    size, waiting = min(size, count), torch.zeros(0, dtype=torch.long)
+    for _ in range(steps):
+        if len(waiting) < size:
+            waiting = torch.cat([waiting, torch.randperm(count, generator=generator)])
+        rows, waiting = waiting[:size], waiting[size:]
+        yield rows
+
+
+def descend(
+    network: nn.Module,
+    loss_of: Callable[[Tensor], Tensor],
+    *,
+    count: int,
+    batch: int,
+    steps: int,
+    generator: torch.Generator,
+    rate: float,
+    decay: float = 0.05,
+    optimiser: str = "adamw",
+    schedule: str = "one-cycle",
+) -> None:
+    """Train `network` to lower the loss of batches of rows, and leave it in evaluation mode."""
+    steps = max(steps, 20)
+    stepper = (
+        torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
+        if optimiser == "adamw"
+        else torch.optim.SGD(network.parameters(), rate, momentum=0.9, nesterov=True)
+    )
+    scheduler: lr_scheduler.LRScheduler
+    if schedule == "one-cycle":
+        scheduler = lr_scheduler.OneCycleLR(stepper, rate, steps, pct_start=0.15)
+    elif schedule == "cosine":
+        scheduler = lr_scheduler.CosineAnnealingLR(stepper, steps)
+    else:
+        scheduler = lr_scheduler.CosineAnnealingWarmRestarts(stepper, -(-steps // 7), T_mult=2)
+    network.train()
+    for rows in batches(count, batch, steps, generator):
+        stepper.zero_grad()
+        loss_of(rows).backward()
+        stepper.step()
+        scheduler.step()
+    network.eval()
+
+
+def export(
+    network: nn.Module, inputs: dict[str, Tensor], outputs: list[str], free_axes: int = 1
+) -> bytes:
+    """The network as ONNX. The first `free_axes` of each input may take any length."""
+    axes = {name: {axis: f"axis{axis}" for axis in range(free_axes)} for name in inputs}
+    file = io.BytesIO()
+    with _exporting, warnings.catch_warnings(action="ignore"), torch.no_grad():
+        # Tracing takes a tenth of a second, where the newer exporter takes several seconds a graph.
+        torch.onnx.export(
+            network,
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes=axes,
+            opset_version=18,
+            dynamo=False,
+        )
+    return file.getvalue()

@@ -1,0 +1,202 @@
+"""Trains the tower: its value members on sales, then its embedding on pairs within the radius."""
+
+import numpy as np
+import torch
+from sklearn.neighbors import KDTree
+from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
+
+from comps.features.market_index import YEAR_DAYS, MarketIndex, fit_market_index
+from comps.features.properties import FOLDS, Properties, Sales, take
+from comps.features.scaling import PLACE_COLUMNS, Scaling, fit_scaling
+from comps.inputs.schema import Schema
+from comps.model.tower import Tower, era_ramps, log_area
+from comps.settings import Settings
+from comps.training import trees
+from comps.training.descent import descend, export
+from comps.training.tower_network import Encoded, Encoder, TowerNetwork
+
+_MOST_COMPARED = 12
+_MOST_ENCODED = 60_000  # Larger markets are encoded a batch at a time, to save memory.
+_ERA_YEARS = 2.0
+_MOST_ERAS = 4
+_LIKENESS_SALES = 6000
+_LIKENESS_PARTNERS = 48
+# A gross adjustment of 100% weighs as much as this many times the usual distance to the last
+# candidate, and a year's age as much as this gross adjustment on top of the market's own move.
+_REACHES_PER_GROSS = 4.0
+_GROSS_PER_YEAR = 0.05
+
+
+def train_tower(sales: Sales, schema: Schema, settings: Settings) -> Tower:
+    properties, seed = sales.properties, settings.seed
+    generator = torch.Generator().manual_seed(seed)
+    scaling = fit_scaling(properties, schema)
+    x = scaling.model_input(properties)
+    log_price = np.log(sales.price) - log_area(properties.attributes, schema.area_column)
+    market = _first_market_index(x, log_price, properties.day, seed)
+    target = log_price - market.level_on(properties.day)
+    yearly_move = market.level_on(properties.day) - market.level_on(properties.day - 365)
+    era_days = _era_days(properties.day)
+    eras = era_ramps(properties.day, era_days)
+
+    encoder = Encoder(x, scaling.is_category, properties.image.shape[1], seed)
+    network = TowerNetwork(encoder, eras.shape[1], target, settings, generator)
+    _fit_value(network, x, eras, target, sales.fold, settings, generator)
+    members = trees.fit_members(x, target, sales.fold, seed)
+    sample = take(properties, np.random.default_rng(seed).permutation(len(x))[:_LIKENESS_SALES])
+    _fit_likeness(network, sample, scaling, schema, settings, generator)
+
+    graph = export(network, {"x": torch.from_numpy(x[:3])}, ["level", "drift", "likeness"])
+    importance = sum(member.feature_importance("gain") for member in members)
+    ranked = np.argsort(-importance[PLACE_COLUMNS:][: len(schema.modelled)], kind="stable")
+    likeness_km = settings.likeness * _REACHES_PER_GROSS * _reach_km(x, settings)
+    tower = Tower(
+        graph=trees.add_trees(graph, members),
+        scaling=scaling,
+        area_column=schema.area_column,
+        tree_share=0.0,
+        era_days=era_days,
+        likeness_km=likeness_km,
+        gross_per_year=_GROSS_PER_YEAR + float(np.abs(yearly_move).mean()),
+        compared=ranked[:_MOST_COMPARED],
+    )
+    return tower._replace(tree_share=_tree_share(tower, sales, target))
+
+
+def _first_market_index(
+    x: np.ndarray, log_price: np.ndarray, day: np.ndarray, seed: int
+) -> MarketIndex:
+    """A first market index, from rough trees, so that the tower need not learn it."""
+    market = MarketIndex(*np.zeros((3, 1)))
+    for _ in range(2 if np.ptp(day) else 0):
+        rough = trees.boost(x, log_price - market.level_on(day), seed, 50)
+        market = fit_market_index(day, log_price - rough.predict(x, num_threads=1))
+    return market
+
+
+def _era_days(day: np.ndarray) -> np.ndarray:
+    first, last = np.quantile(day, 0.002), day.max()
+    eras = int(np.clip(round((last - first) / YEAR_DAYS / _ERA_YEARS), 1, _MOST_ERAS))
+    return np.linspace(first, last, eras + 1)
+
+
+def _fit_value(
+    network: TowerNetwork,
+    x: np.ndarray,
+    eras: np.ndarray,
+    target: np.ndarray,
+    fold: np.ndarray,
+    settings: Settings,
+    generator: torch.Generator,
+) -> None:
+    inputs, ramps = torch.from_numpy(x), torch.from_numpy(eras).float()[:, None]
+    encoded = network.encoder(inputs) if len(x) <= _MOST_ENCODED else None
+    wanted = torch.from_numpy((target - network.centre) / network.spread).float()[:, None]
+    shown = torch.from_numpy(fold[:, None] != np.arange(FOLDS))
+
+    def loss_of(rows: Tensor) -> Tensor:
+        level, drift = network.value(
+            take(encoded, rows) if encoded else network.encoder(inputs[rows])
+        )
+        miss = level + (drift * ramps[rows]).sum(dim=2) - wanted[rows]
+        loss = smooth_l1_loss(miss, torch.zeros_like(miss), reduction="none", beta=0.2)
+        return (loss * shown[rows]).mean()
+
+    batch = int(np.clip(len(x) // 60, 32, 512))
+    descend(
+        network.value,
+        loss_of,
+        count=len(x),
+        batch=batch,
+        steps=settings.epochs * min(len(x) // batch, 300),
+        generator=generator,
+        rate=settings.learning_rate,
+        decay=0.1,
+        optimiser=settings.optimiser,
+        schedule=settings.schedule,
+    )
+
+
+def _attribute_effects(
+    network: TowerNetwork, sample: Properties, scaling: Scaling, schema: Schema
+) -> Tensor:
+    """[sales, groups]: what each attribute, the image and the place add to a log value."""
+    x = torch.from_numpy(scaling.model_input(sample))
+    width = len(schema.modelled)
+    spans = [(column, column + 1) for column in range(width)]
+    encoded, effects = network.encoder(x), []
+
+    def log_value(changed: Tensor) -> Tensor:
+        parts = network.encoder.attributes(changed)
+        return network.spread * network.value(Encoded(*parts, encoded.places))[0].mean(dim=1)
+
+    with torch.no_grad():
+        whole = log_value(x)
+        for start, end in [*spans, (width, width + sample.image.shape[1])]:
+            usual = x.clone()
+            usual[:, PLACE_COLUMNS + start : PLACE_COLUMNS + end] = (
+                0  # The mean, or commonest level.
+            )
+            effects.append(whole - log_value(usual))
+        usual[:, PLACE_COLUMNS:] = 0
+        effects.append(log_value(usual))
+    if schema.area_column is not None:
+        effects[schema.area_column] += torch.tensor(log_area(sample.attributes, schema.area_column))
+    return torch.stack(effects, dim=1)
+
+
+def _fit_likeness(
+    network: TowerNetwork,
+    sample: Properties,
+    scaling: Scaling,
+    schema: Schema,
+    settings: Settings,
+    generator: torch.Generator,
+) -> None:
+    """Siamese training: a pair's distance in the embedding should be its gross adjustment."""
+    effects = _attribute_effects(network, sample, scaling, schema)
+    x = torch.from_numpy(scaling.model_input(sample))
+    encoded, places = network.encoder(x), x[:, :PLACE_COLUMNS].numpy()
+    apart_km, partner = KDTree(places).query(places, min(_LIKENESS_PARTNERS, len(x)))
+    within = (apart_km <= settings.radius_m / 1000) & (partner != np.arange(len(x))[:, None])
+    left, right = torch.from_numpy(np.nonzero(within)[0]), torch.from_numpy(partner[within])
+    if not len(left):
+        return
+
+    def loss_of(rows: Tensor) -> Tensor:
+        a, b = left[rows], right[rows]
+        gross = (effects[a] - effects[b]).abs().sum(dim=1)
+        one, other = network.likeness(take(encoded, torch.cat([a, b]))).chunk(2)
+        distance = ((one - other).square().sum(dim=1) + 1e-6).sqrt()
+        return ((distance + 0.05).log() - (gross + 0.05).log()).square().mean()
+
+    steps = min(len(left) // 40, 500)
+    descend(
+        network.likeness,
+        loss_of,
+        count=len(left),
+        batch=256,
+        steps=steps,
+        generator=generator,
+        rate=0.01,
+    )
+
+
+def _reach_km(x: np.ndarray, settings: Settings) -> float:
+    """The usual distance from a sale to the last of as many neighbours as there are candidates."""
+    places = x[:, :PLACE_COLUMNS]
+    apart = KDTree(places).query(places[:: len(x) // 2000 + 1], min(settings.candidates, len(x)))[0]
+    return float(np.clip(np.median(apart[:, -1]), 0.05, max(0.05, settings.radius_m / 2000)))
+
+
+def _tree_share(tower: Tower, sales: Sales, target: np.ndarray) -> float:
+    """The blend with the lowest out-of-fold error, drawn towards the middle."""
+    rows = slice(None, None, len(target) // 20_000 + 1)
+    properties = take(sales.properties, rows)
+    unseen = tower.members(properties).of_members(sales.fold[rows])
+    area = log_area(properties.attributes, tower.area_column)
+    miss = tower.log_value(unseen, properties.day) - area - target[rows]
+    shares = np.linspace(0, 1, 21)
+    best = shares[np.abs(miss - shares[:, None] * unseen.disagreement).mean(axis=1).argmin()]
+    return float(0.75 * best + 0.25 * 0.4)

@@ -1,0 +1,106 @@
+"""Trains a whole model, and calibrates its range on sales that a trial model has not seen."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.pool import ThreadPool
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from comps.errors import CompsError
+from comps.features.properties import FOLDS, Sales, take
+from comps.features.typical import fit_typical
+from comps.inputs.schema import Schema
+from comps.model.errors import ErrorCurve, fit_error_curve
+from comps.model.model import Model, territory_cells
+from comps.progress import log
+from comps.settings import Settings
+from comps.training.head import train_head
+from comps.training.tower import train_tower
+from comps.valuation.completion import held_out
+from comps.valuation.pool import Pool, build_pool
+from comps.valuation.valuer import Limits, value_subjects
+
+_CALIBRATION_SHARE = 0.15
+_MOST_CALIBRATION_SALES = 10_000
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """Sums then run in one order, so a seed gives the same model on any number of cores."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def train_model(sales: Sales, schema: Schema, settings: Settings) -> Model:
+    """The same sales and settings always give the same model."""
+    _require_several_sites(sales)
+    # ThreadPool's threads are daemons, so Ctrl-C need not wait for the trial to end.
+    with one_thread_each(), ThreadPool(1) as beside:
+        calibration = beside.apply_async(_calibrate, (sales, schema, settings))
+        model, _ = fit_model(sales, schema, settings, report=True)
+        log.info("  Calibrating the range on held-out sales")
+        return model._replace(errors=calibration.get())
+
+
+def _require_several_sites(sales: Sales) -> None:
+    if np.bincount(sales.fold, minlength=FOLDS).max() > 0.8 * len(sales.fold):
+        raise CompsError(
+            "Nearly all sales share one parcel id or one point, so none can be checked against "
+            "others. Give each property its own parcel_id."
+        )
+
+
+def fit_model(
+    sales: Sales, schema: Schema, settings: Settings, *, report: bool = False
+) -> tuple[Model, Pool]:
+    """A model with an uncalibrated range, and the pool of its own sales."""
+    say = log.info if report else log.debug
+    say(f"  Training the tower on {len(sales.price):,} sales")
+    tower = train_tower(sales, schema, settings)
+    pool = build_pool(sales, tower)
+    if not np.isfinite(pool.residual).all():
+        raise CompsError("Training diverged. Lower --learning-rate.")
+    say("  Training the pair head")
+    properties = pool.sales.properties
+    model = Model(
+        schema=schema,
+        settings=settings,
+        tower=tower,
+        head=train_head(tower, pool, settings),
+        typical=fit_typical(properties, pool.estimate.level, tower.scaling, settings.seed),
+        errors=fit_error_curve(np.zeros(0)),
+        sales=len(sales.price),
+        last_day=pool.last_day,
+        territory=np.unique(territory_cells(properties)),
+    )
+    return model, pool
+
+
+def latest_share(sales: Sales, share: float, seed: int) -> np.ndarray:
+    """A mask of the latest sales; of whole sites, at random, where dates cannot divide them."""
+    day = sales.properties.day
+    for late in (day >= np.quantile(day, 1 - share), day > np.quantile(day, 1 - share)):
+        if share / 3 <= late.mean() <= 2.5 * share:
+            return late
+    sites = np.column_stack([sales.properties.lat, sales.properties.lon]).round(5)
+    distinct, site = np.unique(sites, axis=0, return_inverse=True)
+    site = site if len(distinct) >= 20 else np.arange(len(site))
+    return np.random.default_rng(seed).permutation(site.max() + 1)[site] < share * (site.max() + 1)
+
+
+def _calibrate(sales: Sales, schema: Schema, settings: Settings) -> ErrorCurve:
+    late = latest_share(sales, _CALIBRATION_SHARE, settings.seed)
+    with threadpool_limits(1, user_api="openmp"):
+        trial, pool = fit_model(take(sales, ~late), schema, settings)
+    unseen = take(sales, np.flatnonzero(late)[:: late.sum() // _MOST_CALIBRATION_SALES + 1])
+    limits = Limits(settings.radius_m, settings.comparables)
+    valued = value_subjects(held_out(unseen, trial), trial, pool, limits)
+    errors = np.log(valued.value / unseen.price) / valued.spread
+    return fit_error_curve(errors[np.isfinite(errors)])

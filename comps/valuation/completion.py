@@ -1,0 +1,130 @@
+"""Completes subjects: which parcel each is, where, on what day, and with which attributes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from comps.features.geo import latlon_to_xyz
+from comps.features.properties import NEVER, NO_FOLD, NO_KEY, Properties, Sales, id_keys, take
+from comps.inputs.subjects import NO_DAY, Subjects
+from comps.model.model import Model
+from comps.valuation.flags import Flag
+from comps.valuation.register import NOT_FOUND, REACH_M, Register
+
+_SAME_POINT_M = 1.0
+_ELSEWHERE_M = 500.0
+
+
+class Completed(NamedTuple):
+    """Subjects ready to value. Latitude is NaN where none could be found.
+
+    `fold` picks the member of the model that has not seen the subject's own price, where one could
+    have. `lent` and `guessed` mark the attributes taken from the parcel and from what is typical.
+    """
+
+    properties: Properties
+    before_day: np.ndarray
+    parcel_key: np.ndarray
+    parcel_id: np.ndarray
+    fold: np.ndarray
+    lent: np.ndarray
+    guessed: np.ndarray
+    guess_variance: np.ndarray
+    flags: np.ndarray
+
+
+def complete(
+    subjects: Subjects, model: Model, register: Register, last_day: int, *, later_sales: bool
+) -> Completed:
+    dated, records = model.schema.dated, register.records
+    day = np.where(subjects.day == NO_DAY, last_day + 1, subjects.day)
+    day = day if dated else np.zeros_like(day)
+    key, site_fold, flags = _identify(subjects, register)
+    record = register.record_on(key, day)
+    known, stored = record != NOT_FOUND, take(records.properties, record)
+
+    unplaced = known & np.isnan(subjects.lat)
+    lat = np.where(unplaced, stored.lat, subjects.lat)
+    lon = np.where(unplaced, stored.lon, subjects.lon)
+    apart = np.linalg.norm(latlon_to_xyz(lat, lon) - latlon_to_xyz(stored.lat, stored.lon), axis=1)
+    lent = known[:, None] & np.isnan(subjects.attributes) & np.isfinite(stored.attributes)
+    attributes = np.where(lent, stored.attributes, subjects.attributes)
+    properties = Properties(lat, lon, day, attributes, np.where(known[:, None], stored.image, 0))
+
+    gaps, variance, placed = np.isnan(attributes), np.zeros(len(day)), np.isfinite(lat)
+    attributes[placed], variance[placed] = model.typical.fill(
+        take(properties, placed), model.tower.scaling
+    )
+    guessed = gaps & np.isfinite(attributes)
+    blank = gaps.all(axis=1) & guessed.any(axis=1)
+    in_the_past = day <= model.last_day
+    for flag, where in {
+        Flag.PARCEL_ATTRIBUTES: lent.any(axis=1),
+        Flag.LATER_ATTRIBUTES: lent.any(axis=1) & (stored.day > day),
+        Flag.TYPICAL_ATTRIBUTES: guessed.any(axis=1) & ~blank,
+        Flag.TYPICAL_PROPERTY: blank,
+        Flag.PARCEL_ELSEWHERE: known & (apart > _ELSEWHERE_M),
+        Flag.NEW_CATEGORY: subjects.new_category,
+        Flag.RETROSPECTIVE: dated & (day <= last_day),
+        Flag.LATER_SALES: dated & later_sales & (day <= last_day),
+        Flag.UNDATED: np.full(len(day), not dated),
+    }.items():
+        flags[where] |= flag.value
+    return Completed(
+        properties=properties,
+        before_day=day if dated and not later_sales else np.full_like(day, NEVER),
+        parcel_key=key,
+        parcel_id=np.where(known, records.parcel_id[record], b""),
+        fold=np.where(in_the_past, _own_fold(register, key, site_fold), NO_FOLD),
+        lent=lent,
+        guessed=guessed,
+        guess_variance=variance,
+        flags=flags,
+    )
+
+
+def held_out(sales: Sales, model: Model, *, later_sales: bool = False) -> Completed:
+    """Sales that the model has not seen, as subjects on their own dates. Prices are not read."""
+    properties, count = sales.properties, len(sales.fold)
+    attributes, variance = model.typical.fill(properties, model.tower.scaling)
+    by_date = model.schema.dated and not later_sales
+    return Completed(
+        properties=properties._replace(attributes=attributes),
+        before_day=properties.day if by_date else np.full_like(properties.day, NEVER),
+        parcel_key=sales.parcel_key,
+        parcel_id=sales.parcel_id,
+        fold=np.full(count, NO_FOLD),
+        lent=np.zeros(attributes.shape, bool),
+        guessed=np.isnan(properties.attributes) & np.isfinite(attributes),
+        guess_variance=variance,
+        flags=np.zeros(count, int),
+    )
+
+
+def _own_fold(register: Register, key: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    start, end = register.span(key)
+    return np.where(start < end, register.records.fold[end - 1], otherwise)
+
+
+def _identify(subjects: Subjects, register: Register) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each subject's parcel key, the fold of the sales on its point, and flags."""
+    pairs = zip(subjects.parcel_id, subjects.sale_id, strict=True)
+    key = id_keys(parcel or (sale and f"sale {sale}") for parcel, sale in pairs)
+    named = np.array([parcel is not None for parcel in subjects.parcel_id], bool)
+    unknown = np.equal(*register.span(key))
+    flags = np.where(named & unknown, Flag.UNKNOWN_PARCEL.value, 0)
+    fold = np.full(len(key), NO_FOLD)
+
+    # A described subject is a known parcel only on its very point; a bare point may be a little off.
+    rows = np.flatnonzero(unknown & np.isfinite(subjects.lat))
+    bare = np.isnan(subjects.attributes[rows]).all(axis=1)
+    points = latlon_to_xyz(subjects.lat[rows], subjects.lon[rows])
+    site = register.nearest_site(points, np.where(bare, REACH_M, _SAME_POINT_M))
+    record = register.sites.record[site]
+    there = (site != NOT_FOUND) & ~(named[rows] & (register.records.parcel_id[record] != b""))
+    alone = there & ~register.sites.shared[site]
+    key[rows[alone]] = register.records.key[record[alone]]
+    fold[rows[there]] = register.records.fold[record[there]]
+    flags[rows[alone]] |= Flag.PARCEL_BY_POSITION.value
+    flags[rows[there & ~alone & bare]] |= Flag.SHARED_POINT.value
+    return np.where(np.equal(*register.span(key)), NO_KEY, key), fold, flags

@@ -1,0 +1,109 @@
+"""Every known parcel, found by its id or its position, with its attributes over time."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from comps.features.geo import latlon_to_xyz
+from comps.features.properties import NO_FOLD, Properties, concatenate, id_keys, take
+from comps.valuation.pool import Pool
+
+REACH_M = 20.0  # A bare point this close to a parcel's own point means that parcel.
+NOT_FOUND = -1
+
+_BOX_M = 2 * REACH_M
+_CORNERS = np.array(list(product((-REACH_M, REACH_M), repeat=3)))
+
+
+class Records(NamedTuple):
+    """One row for each sale and each row of the parcels file, in order of parcel and day.
+
+    Gaps are filled from the parcel's earlier records. `sale_row` is -1 for the parcels file.
+    """
+
+    key: np.ndarray
+    parcel_id: np.ndarray
+    properties: Properties
+    fold: np.ndarray
+    sale_row: np.ndarray
+
+
+class Sites(NamedTuple):
+    """The distinct points that parcels stand on, in order of the box of space that holds them."""
+
+    box: np.ndarray
+    point: np.ndarray
+    record: np.ndarray
+    shared: np.ndarray
+
+
+class Register(NamedTuple):
+    records: Records
+    sites: Sites
+
+    def span(self, key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each parcel's first record and the one after its last; equal for an unknown parcel."""
+        keys = self.records.key
+        return np.searchsorted(keys, key), np.searchsorted(keys, key, "right")
+
+    def record_on(self, key: np.ndarray, day: np.ndarray) -> np.ndarray:
+        """Each parcel's last record up to the day, or else its first; NOT_FOUND if it has none."""
+        record, end = self.span(key)
+        moving = np.flatnonzero(record + 1 < end)
+        while len(moving):
+            moving = moving[self.records.properties.day[record[moving] + 1] <= day[moving]]
+            record[moving] += 1
+            moving = moving[record[moving] + 1 < end[moving]]
+        return np.where(record < end, record, NOT_FOUND)
+
+    def nearest_site(self, points: np.ndarray, reach_m: np.ndarray) -> np.ndarray:
+        """The nearest site within each point's reach, which is at most REACH_M, or NOT_FOUND."""
+        boxes = _boxes(points[:, None] + _CORNERS).ravel()
+        start = np.searchsorted(self.sites.box, boxes)
+        count = np.searchsorted(self.sites.box, boxes, "right") - start
+        asker = np.repeat(np.arange(len(boxes)) // len(_CORNERS), count)
+        site = np.arange(count.sum()) + np.repeat(start - np.cumsum(count) + count, count)
+        distance = np.linalg.norm(self.sites.point[site] - points[asker], axis=1)
+        close = np.flatnonzero(distance <= reach_m[asker])
+        close = close[np.argsort(distance[close], kind="stable")]
+        askers, first = np.unique(asker[close], return_index=True)
+        nearest = np.full(len(points), NOT_FOUND)
+        nearest[askers] = site[close[first]]
+        return nearest
+
+
+def _boxes(points: np.ndarray) -> np.ndarray:
+    return (np.floor(points / _BOX_M).astype(np.int64) + 2**19) @ np.array([2**40, 2**20, 1])
+
+
+def build_register(pool: Pool, parcel_ids: np.ndarray, parcels: Properties) -> Register:
+    sales, none = pool.sales, np.full(len(parcel_ids), NOT_FOUND)
+    sold = Records(
+        sales.parcel_key, sales.parcel_id, sales.properties, sales.fold, np.arange(len(sales.fold))
+    )
+    keys = id_keys(text.decode() for text in parcel_ids.tolist())
+    listed = Records(keys, parcel_ids, parcels, np.full(len(keys), NO_FOLD, "i1"), none)
+    records = concatenate([sold, listed])
+    records = take(records, np.lexsort((records.properties.day, records.key)))
+    position = np.arange(len(records.key))
+    first = np.diff(records.key, prepend=~records.key[0]) != 0
+
+    def last_known(known: np.ndarray) -> np.ndarray:
+        return np.maximum.accumulate(np.where(known | first, position, 0))
+
+    for column in records.properties.attributes.T:
+        column[:] = column[last_known(np.isfinite(column))]
+    records.fold[:] = records.fold[last_known(records.fold != NO_FOLD)]
+    return Register(records, _sites(records))
+
+
+def _sites(records: Records) -> Sites:
+    lat, lon = records.properties.lat, records.properties.lon
+    point = latlon_to_xyz(lat, lon)
+    box = _boxes(point)
+    order = np.lexsort((lon, lat, box))
+    start = np.flatnonzero(np.append(True, (np.diff(lat[order]) != 0) | (np.diff(lon[order]) != 0)))
+    keys = records.key[order]
+    shared = np.minimum.reduceat(keys, start) != np.maximum.reduceat(keys, start)
+    return Sites(box[order[start]], point[order[start]], order[start], shared)

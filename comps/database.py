@@ -1,5 +1,6 @@
 """The process's in-memory DuckDB, and the statements in sql/ that it runs."""
 
+import threading
 from functools import cache
 from pathlib import Path
 
@@ -26,6 +27,9 @@ def literal_path(path: Path) -> str:
     return "".join(f"[{c}]" if c in "[*?" else c for c in path.resolve().as_posix())
 
 
+_opening = threading.Lock()
+
+
 @cache
 def _database() -> duckdb.DuckDBPyConnection:
     # Each caller brings a thread of its own, and nothing here is large enough to spill.
@@ -36,4 +40,10 @@ def _database() -> duckdb.DuckDBPyConnection:
 
 def connect() -> duckdb.DuckDBPyConnection:
     """A connection for one thread, with its own registered tables."""
-    return _database().cursor()
+    with _opening:
+        return _database().cursor()
+
+
+def open_early() -> None:
+    """Start DuckDB on another core, while the caller imports and loads the rest."""
+    threading.Thread(target=connect).start()

@@ -75,7 +75,7 @@ def make_answer(asked: Subjects, batch: Batch, build: Build, radius_m: float) ->
     if status == flags.NO_COMPARABLES:
         notes = [_why_none(build, radius_m, int(own.day))]
 
-    def money(amount: float, decimals: int = batch.decimals) -> float | None:
+    def money(amount: Any, decimals: int = batch.decimals) -> float | None:
         return round(float(amount), decimals) if batch.valued[0] else None
 
     area = schema.area_column
@@ -93,7 +93,7 @@ def make_answer(asked: Subjects, batch: Batch, build: Build, radius_m: float) ->
         model=build.manifest["model"],
         radius_m=radius_m,
         subject={
-            "parcel_id": subject.parcel_id.decode() or asked.parcel_id[0],
+            "parcel_id": batch.subjects.parcel_id[0].decode() or asked.parcel_id[0],
             "lat": float(own.lat),
             "lon": float(own.lon),
             "attributes": _attributes(own.attributes, schema),
@@ -117,8 +117,8 @@ def _why_none(build: Build, radius_m: float, day: int) -> str:
         when, since = f" before {day_date(day)}", f", from {build.manifest['first_sale']} on"
     return (
         f"No other parcel sold within {radius_m:,.0f} m{when}. The sales lie around latitude "
-        f"{lat.min():.2f} to {lat.max():.2f} and longitude {lon.min():.2f} to {lon.max():.2f}{since}. "
-        "Check the point and the date, or widen the search with --radius-m."
+        f"{lat.min():.2f} to {lat.max():.2f} and longitude {lon.min():.2f} to {lon.max():.2f}"
+        f"{since}. Check the point and the date, or widen the search with --radius-m."
     )
 
 

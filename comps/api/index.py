@@ -97,14 +97,16 @@ class Index:
         """Run SQL over the index's tables. It cannot change them."""
         import tempfile
 
+        import polars as pl
+
         with (
             tempfile.TemporaryDirectory() as spill,
             duckdb.connect(config={**NO_DOWNLOADS, "temp_directory": spill}) as database,
         ):
             try:
                 create_views(database, self.path, current_build(self.path))
-                return _as_frame(database.execute(statement, list(parameters)))
-            except duckdb.Error as error:
+                return _as_frame(database.sql(statement, params=list(parameters) or None))
+            except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise CompsError(str(error)) from None
 
     def info(self) -> dict[str, Any]:
@@ -124,7 +126,15 @@ class Index:
         }
 
 
-def _as_frame(result: duckdb.DuckDBPyConnection) -> "pl.DataFrame":
+def _as_frame(result: duckdb.DuckDBPyRelation | None) -> "pl.DataFrame":
     import polars as pl
 
-    return result.pl() if result.description else pl.DataFrame()
+    if result is None:
+        return pl.DataFrame()
+    if len(set(result.columns)) < len(result.columns):
+        result = result.select("*")  # This numbers repeated names, which polars refuses.
+    for name, kind in zip(result.columns, result.types, strict=True):
+        if "INTERVAL" in str(kind):  # polars has no such type.
+            quoted = '"' + name.replace('"', '""') + '"'
+            result = result.select(f"* REPLACE ({quoted}::VARCHAR AS {quoted})")
+    return pl.DataFrame(result)

@@ -14,6 +14,6 @@ def command(**given: Any) -> None:
     build = comps.build_index(**market_arguments(given))
     listed = " (listed in the rejected_rows table)" if build["rejected_rows"] else ""
     click.echo(
-        f"Published build {build['build']}: {build['sales']:,} sales, {build['parcels']:,} parcels, "
-        f"{build['rejected_rows']:,} rejected rows{listed}."
+        f"Published build {build['build']}: {build['sales']:,} sales, "
+        f"{build['parcels']:,} parcels, {build['rejected_rows']:,} rejected rows{listed}."
     )

@@ -27,6 +27,9 @@ from comps.progress import log
 @index_option
 def command(index: Path, form: str, **question: Any) -> None:
     """Show one subject's comparables, their adjustments and its value."""
+    from comps.database import open_early
+
+    open_early()
     answer = comps.Index(index).query(**question)
     if form == "table":
         from comps.cli.answer_text import answer_text

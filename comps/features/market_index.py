@@ -16,7 +16,7 @@ HORIZON_DAYS = 548  # Markets turn, so the forecast stops moving after eighteen 
 
 _MOST_PERIODS = 300
 _SLOPES_PER_YEAR = (0.015, 0.04, 0.08, 0.16, 0.32)
-_SLOPE_MEMORY_YEARS = (0.7, 2.0)
+_SLOPE_MEMORY_YEARS = (2.0, 5.0)
 _SEASON_AMPLITUDES = (0.005, 0.015)
 _DRIFT_PER_YEAR = 0.04
 _WALK_PER_ROOT_YEAR = 0.01

@@ -1,4 +1,4 @@
-"""Whole columns to numbers, dates and labels. Clean cells go through polars, the rest one by one."""
+"""Whole columns to numbers, dates and labels. polars takes the clean cells, Python the rest."""
 
 from collections import Counter
 from collections.abc import Callable

@@ -81,7 +81,9 @@ def with_categories(market: Market, known: Schema) -> Market:
                 f.with_columns(levels[category_codes(f[levels.name], attribute)]) for f in frames
             ]
         attributes.append(attribute)
-    return Market(replace(market.schema, attributes=attributes), *frames, market.rejected)
+    return Market(
+        replace(market.schema, attributes=attributes), frames[0], frames[1], market.rejected
+    )
 
 
 def _roles(
@@ -170,7 +172,8 @@ def _typed_rows(
         if attribute.kind == NUMBER and (bad := unreadable(column, typed[attribute.name])).any():
             log.warning(
                 f"{table.name}: cells of {column.name} that are not numbers count as gaps: "
-                f"{bad.sum():,}, such as {column.filter(bad)[0]!r} in row {table.rows.filter(bad)[0]}."
+                f"{bad.sum():,}, such as {column.filter(bad)[0]!r} in row "
+                f"{table.rows.filter(bad)[0]}."
             )
     return pl.DataFrame(typed)
 

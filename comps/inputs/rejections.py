@@ -58,7 +58,7 @@ def impossible_dates(dates: pl.Series) -> pl.Series:
 
 
 def stray_dates(dates: pl.Series) -> pl.Series:
-    """Years after nearly all the rest. One mistyped year would move every default valuation date."""
+    """Years after nearly all the rest. One mistyped year would move the default valuation date."""
     days = dates.to_physical()
     first, last = (days.quantile(share, "lower") or 0 for share in (0.005, 0.995))
     return days > last + max(2 * 366, (last - first) / 2)

@@ -32,7 +32,7 @@ def find_roles(source: str, headers: Sequence[str], named: Mapping[str, str]) ->
 
     A header spelled as the role itself wins. Otherwise two candidates are an error, not a guess.
     """
-    roles = {}
+    roles: dict[str, str] = {}
     for role, wanted in named.items():
         if role not in ROLES:
             raise CompsError(f"There is no column role {role}. {suggest(role, ROLES)}")

@@ -83,7 +83,7 @@ def _attribute_columns(
             )
     if unused:
         log.warning(
-            f"{table.name}: passed through, as the sales have no such attribute: {', '.join(unused)}"
+            f"{table.name}: passed through, not attributes of the sales: {', '.join(unused)}"
         )
     if absent and given:
         log.warning(f"{table.name} lacks {', '.join(absent)}; stored or typical values stand in.")

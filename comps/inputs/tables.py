@@ -109,7 +109,7 @@ def _clean_headers(name: str, headers: list[str]) -> list[str]:
 
 
 def _find_header(name: str, text: str) -> tuple[str, int, int, list[str]]:
-    """The separator, the header's row and last line, and its cells. Titles above are passed over."""
+    """The separator, the header's row and last line, and its cells. Titles are passed over."""
     best: tuple[tuple[int, int], str, int, int, list[str]] | None = None
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 RANGE_COVERAGE = 0.8
 
+_NORMAL_HALF_RANGE = 1.2816
 _SHARES = np.concatenate([np.linspace(0, 0.98, 50), 1 - np.geomspace(1e-2, 1e-9, 15)])
 _PRIOR_WEIGHT = 10  # In sales. It steadies a small market's calibration.
 
@@ -22,6 +23,12 @@ class ErrorCurve(NamedTuple):
 
     def half_range(self, spread: np.ndarray) -> np.ndarray:
         return spread * np.interp(RANGE_COVERAGE, _SHARES, self.sizes)
+
+    def widened(self, spread: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """Add a normal variance, which calibration has not seen and so must not rescale."""
+        return np.sqrt(
+            spread**2 + variance * (_NORMAL_HALF_RANGE / self.half_range(np.ones(1))) ** 2
+        )
 
     def chance_within(self, gap: np.ndarray, spread: np.ndarray, threshold: float) -> np.ndarray:
         """The probability that the subject's price is within `threshold` of another price.
@@ -43,7 +50,7 @@ def fit_error_curve(errors: np.ndarray) -> ErrorCurve:
         return ErrorCurve(prior, 0)
     body = _SHARES <= 0.98
     seen = np.quantile(np.abs(errors), _SHARES[body], method="weibull")
-    # Past the 98th percentile there are too few errors to count, so the tail keeps the prior's shape.
+    # Past the 98th percentile errors are too few to count, so the tail keeps the prior's shape.
     seen = np.concatenate([seen, prior[~body] * seen[-1] / prior[body][-1]])
     seen[0] = 0
     trust = len(errors) / (len(errors) + _PRIOR_WEIGHT)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
@@ -141,17 +141,18 @@ def _merge(
 
 
 def _search_shard(
-    shard: faiss.Index, vectors: np.ndarray, cover: np.ndarray, before_day: np.ndarray, depth: int
+    shard: Any, vectors: np.ndarray, cover: np.ndarray, before_day: np.ndarray, depth: int
 ) -> tuple[np.ndarray, np.ndarray]:
     subject, cell = np.nonzero(cover)
     count = cover.sum(axis=1)
     lists = np.full((len(cover), count.max()), -1, np.int64)
     lists[subject, np.arange(len(subject)) - (np.cumsum(count) - count)[subject]] = cell
     distance, ids = np.empty((len(cover), depth), "f4"), np.empty((len(cover), depth), "i8")
-    end_id = _first_id(before_day)
+    end_id, options = _first_id(before_day), faiss.SearchParametersIVF()
+    options.nprobe = lists.shape[1]
     for rows in groups(before_day):
         earlier = faiss.IDSelectorRange(0, int(end_id[rows[0]]), True)
-        options = faiss.SearchParametersIVF(sel=earlier, nprobe=lists.shape[1])
+        options.sel = earlier
         queries, probed = vectors[rows], lists[rows]
         unused, found, found_ids = np.zeros(probed.shape, "f4"), distance[rows], ids[rows]
         pointers = map(faiss.swig_ptr, (probed, unused, found, found_ids))

@@ -15,12 +15,14 @@ from comps.store.layout import RESULTS, staged
 from comps.valuation.batch import Batch
 from comps.valuation.flags import attributes_from, flag_names
 
+Columns = dict[str, type[pl.DataType]]
 
-def _typed(names: str, kind: type[pl.DataType]) -> dict[str, type[pl.DataType]]:
+
+def _typed(names: str, kind: type[pl.DataType]) -> Columns:
     return dict.fromkeys(names.split(), kind)
 
 
-VALUATION_COLUMNS = {
+VALUATION_COLUMNS: Columns = {
     "subject": pl.Int64,
     **_typed("sale_id parcel_id", pl.String),
     **_typed("lat lon", pl.Float64),
@@ -29,7 +31,7 @@ VALUATION_COLUMNS = {
     "n_comps": pl.Int64,
     **_typed("status problem attributes_from flags run build other_columns", pl.String),
 }
-COMPARABLE_COLUMNS = {
+COMPARABLE_COLUMNS: Columns = {
     "run": pl.String,
     **_typed("subject rank", pl.Int64),
     **_typed("sale_id parcel_id", pl.String),
@@ -68,7 +70,7 @@ def _dates(day: np.ndarray, build: Build) -> pl.Series:
     return dates if build.model.schema.dated else dates.clear(len(dates))
 
 
-def _frame(columns: dict[str, object], types: dict[str, type[pl.DataType]]) -> pl.DataFrame:
+def _frame(columns: dict[str, object], types: Columns) -> pl.DataFrame:
     return (
         pl.DataFrame(columns)
         .select(pl.col(n).cast(kind) for n, kind in types.items())

@@ -48,7 +48,7 @@ def train_tower(sales: Sales, schema: Schema, settings: Settings) -> Tower:
     _fit_likeness(network, sample, scaling, schema, settings, generator)
 
     graph = export(network, {"x": torch.from_numpy(x[:3])}, ["level", "drift", "likeness"])
-    importance = sum(member.feature_importance("gain") for member in members)
+    importance = np.sum([member.feature_importance("gain") for member in members], axis=0)
     ranked = np.argsort(-importance[PLACE_COLUMNS:][: len(schema.modelled)], kind="stable")
     likeness_km = settings.likeness * _REACHES_PER_GROSS * _reach_km(x, settings)
     tower = Tower(

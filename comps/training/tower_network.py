@@ -54,7 +54,7 @@ class Encoder(nn.Module):
         for column in numbers:
             known = x[np.isfinite(x[:, column]), column]
             shares = np.linspace(0, 1, _BINS + 1).clip(0.001, 0.999)
-            edges = np.unique(np.quantile(known, shares)) if len(known) else []
+            edges = np.unique(np.quantile(known, shares)) if len(known) else known
             ramps += [(column, low, high - low, 1.0) for low, high in pairwise(edges)]
         extent = float(x[:, :2].std()) + 0.01
         ramps += [(column, -5 * extent, 10 * extent, 10.0) for column in (0, 1)]

@@ -1,1 +1,1 @@
-"""From subjects to comparables, adjustments, values and ranges. Imports neither torch nor polars."""
+"""Subjects to comparables, adjustments, values and ranges. Imports neither torch nor polars."""

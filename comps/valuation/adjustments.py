@@ -54,8 +54,8 @@ def adjust(
     rest = location + imagery + attributes
     usual = adjusted / np.exp(rest)
     per_log = usual * np.divide(np.expm1(rest), rest, out=np.ones_like(rest), where=rest != 0)
-    amounts = (per_log * effect for effect in (location, imagery, attributes))
-    return Adjustments(timely - price, usual - timely, *amounts, per_log)
+    location, imagery, attributes = per_log * location, per_log * imagery, per_log * attributes
+    return Adjustments(timely - price, usual - timely, location, imagery, attributes, per_log)
 
 
 def _priced_at(
@@ -84,7 +84,7 @@ def _attribute_effects(
     sharer = np.where(personal, len(cells) + np.arange(count)[:, None], cell[:, None])
     _, first, which = np.unique((sharer << 32) + row, return_index=True, return_inverse=True)
     subject = np.concatenate([np.arange(count), first // row.shape[1]])
-    attributes = np.concatenate([own.attributes, compared.reshape(row.size, -1)[first]])
+    attributes = np.concatenate([own.attributes, compared[np.divmod(first, row.shape[1])]])
     centres = cell_centres(cells)[cell[subject]]
     level, drift = _priced_at(centres, own.day[subject], attributes, own.image.shape[1], tower)
     which = count + which.reshape(row.shape)

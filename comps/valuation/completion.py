@@ -115,7 +115,7 @@ def _identify(subjects: Subjects, register: Register) -> tuple[np.ndarray, np.nd
     flags = np.where(named & unknown, Flag.UNKNOWN_PARCEL.value, 0)
     fold = np.full(len(key), NO_FOLD)
 
-    # A described subject is a known parcel only on its very point; a bare point may be a little off.
+    # A described subject is a known parcel only on its very point; a bare point may be a bit off.
     rows = np.flatnonzero(unknown & np.isfinite(subjects.lat))
     bare = np.isnan(subjects.attributes[rows]).all(axis=1)
     points = latlon_to_xyz(subjects.lat[rows], subjects.lon[rows])

@@ -32,7 +32,7 @@ class Limits(NamedTuple):
 
 
 class Comparables(NamedTuple):
-    """[subjects, comparables], heaviest first. `row` is the sale's in the pool, -1 past the last."""
+    """[subjects, comparables], heaviest first. `row` is the pool's, and -1 past the last."""
 
     row: np.ndarray
     distance_m: np.ndarray
@@ -102,7 +102,8 @@ def _value(
     lines = adjust(subjects, neighbourhood, row, distance_m, pairs.log_value, kept, tower, pool)
     adjusted = np.exp(pairs.log_value[:, None] + kept)
     value = np.where(found > 0, (weight * adjusted).sum(axis=1), np.nan)
-    spread = np.sqrt(head_spread**2 + pool.market.doubt_on(own.day) ** 2 + subjects.guess_variance)
+    spread = np.hypot(head_spread, pool.market.doubt_on(own.day))
+    spread = model.errors.widened(spread, subjects.guess_variance)
     spread[found == 0] = np.nan
     reach = np.exp(model.errors.half_range(spread))
     similarity = similarity_to(row, value, spread, own.attributes, model, pool)

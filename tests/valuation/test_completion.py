@@ -1,0 +1,82 @@
+"""What a subject is taken to be, when the question leaves something out."""
+
+from datetime import timedelta
+
+import polars as pl
+import pytest
+from towns import QUICK
+
+import comps
+
+
+@pytest.fixture(scope="module")
+def sale(known):
+    return known.filter(pl.col("parcel_id").is_unique()).row(700, named=True)
+
+
+def test_a_point_near_a_parcel_borrows_its_attributes_and_says_so(index, sale):
+    answer = index.query(sale["lat"] + 0.00001, sale["lon"])
+    assert answer.subject["parcel_id"] == sale["parcel_id"]
+    assert answer.subject["attributes"]["living_m2"] == sale["living_m2"]
+    assert answer.flags == ["parcel_attributes", "parcel_by_position"]
+    assert answer.value == pytest.approx(
+        index.query(parcel=sale["parcel_id"].lower()).value, rel=0.02
+    )
+
+
+def test_given_attributes_win_over_stored_ones(index, sale):
+    larger = index.query(parcel=sale["parcel_id"], attributes={"Living M2": 2 * sale["living_m2"]})
+    assert (
+        "living_m2" not in larger.subject["from_parcel"] and "wall" in larger.subject["from_parcel"]
+    )
+    assert larger.value > 1.2 * index.query(parcel=sale["parcel_id"]).value
+
+
+def test_attributes_are_as_last_known_on_the_date(town, known, sale, own_index):
+    enlarged = town.parcels.with_columns(pl.col("living_m2") + 50)
+    comps.build_index(known, parcels=enlarged, index=own_index, settings=QUICK)
+
+    def on(day):
+        answer = comps.Index(own_index).query(parcel=sale["parcel_id"], as_of=day)
+        return answer.subject["attributes"]["living_m2"] - sale[
+            "living_m2"
+        ], "later_attributes" in answer.flags
+
+    assert on(None) == (50, False)
+    assert on(sale["date"] + timedelta(days=9)) == (0, False)
+    assert on(sale["date"] - timedelta(days=9)) == (0, True)
+
+
+def test_parcels_on_one_point_lend_nothing(town, known, sale, own_index):
+    flat = town.parcels.filter(parcel_id=sale["parcel_id"]).with_columns(
+        parcel_id=pl.lit("upstairs")
+    )
+    comps.build_index(
+        known, parcels=pl.concat([town.parcels, flat]), index=own_index, settings=QUICK
+    )
+    answer = comps.Index(own_index).query(sale["lat"], sale["lon"])
+    assert answer.flags == ["typical_property", "shared_point"]
+
+
+def test_an_unknown_parcel_is_an_error_only_without_a_point(index):
+    assert "unknown_parcel" in index.query(41.2, -96.6, parcel="new").flags
+    with pytest.raises(comps.CompsError, match="no parcel new"):
+        index.query(parcel="new")
+
+
+@pytest.mark.parametrize("kept", [[], ["living_m2"]])
+def test_the_range_is_honestly_wider_when_attributes_are_unknown(kept, index, unseen):
+    strangers = unseen.with_columns(parcel_id=pl.lit("new"))
+    whole = index.value(strangers, store=False)
+    partial = index.value(strangers.select("parcel_id", "lat", "lon", "date", *kept), store=False)
+    assert set(partial["attributes_from"]) == {"partly typical" if kept else "typical"}
+    assert (partial["high"] / partial["low"] > whole["high"] / whole["low"]).mean() > 0.95
+    assert 0.72 < unseen["price"].is_between(partial["low"], partial["high"]).mean() < 0.9
+
+
+def test_guesses_follow_what_is_known(index):
+    def bedrooms(living_m2):
+        answer = index.query(41.2, -96.6, parcel="new", attributes={"living_m2": living_m2})
+        return answer.subject["attributes"]["bedrooms"]
+
+    assert bedrooms(80) <= 2 and bedrooms(270) >= 5

@@ -6,32 +6,42 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from comps.api.answer import Answer
     from comps.api.building import build_index, train
+    from comps.api.evaluating import Evaluation, evaluate, tune
     from comps.api.index import Index
     from comps.demo.town import generate_town
     from comps.errors import CompsError
+    from comps.evaluation.plan import Plan
     from comps.inputs.schema import Reading
     from comps.settings import Settings
 
 __all__ = [
     "Answer",
     "CompsError",
+    "Evaluation",
     "Index",
+    "Plan",
     "Reading",
     "Settings",
     "build_index",
+    "evaluate",
     "generate_town",
     "train",
+    "tune",
 ]
 
 _HOMES = {
     "Answer": "api.answer",
     "CompsError": "errors",
+    "Evaluation": "api.evaluating",
     "Index": "api.index",
+    "Plan": "evaluation.plan",
     "Reading": "inputs.schema",
     "Settings": "settings",
     "build_index": "api.building",
+    "evaluate": "api.evaluating",
     "generate_town": "demo.town",
     "train": "api.building",
+    "tune": "api.evaluating",
 }
 
 

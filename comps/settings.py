@@ -1,5 +1,6 @@
 """Every setting, declared once. Flags, the config file and docs/settings.md derive from this."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from comps.errors import CompsError, suggest
 
 MAX_RADIUS_M = 100_000.0
+MAX_CANDIDATES = 500
 
 
 def _setting(
@@ -30,11 +32,22 @@ class Settings:
         3000.0, "Comparables lie within this many metres.", within=(1, MAX_RADIUS_M)
     )
     comparables: int = _setting(10, "How many comparables a value rests on.", within=(1, 100))
-    candidates: int = _setting(40, "How many sales the pair head chooses among.", within=(1, 500))
+    candidates: int = _setting(
+        40, "How many sales the pair head chooses among.", within=(1, MAX_CANDIDATES)
+    )
     similarity_threshold: float = _setting(
         0.2,
         "Two prices are similar when the higher is within this share above the lower.",
         within=(0.01, 2),
+    )
+    method: str = _setting(
+        "adjusted",
+        "adjusted averages adjusted prices. source averages the prices, as paid, of the sales that "
+        "an ensemble finds similar.",
+        choices=("adjusted", "source"),
+    )
+    min_similarity: float = _setting(
+        0.5, "The source method uses no sale less similar than this.", within=(0, 1), retrains=False
     )
     price_basis: str = _setting(
         "auto",
@@ -66,6 +79,8 @@ class Settings:
         for declared in fields(self):
             name, value, kind = declared.name, getattr(self, declared.name), type(declared.default)
             within, choices = declared.metadata["within"], declared.metadata["choices"]
+            if hasattr(value, "item"):  # A numpy scalar.
+                object.__setattr__(self, name, value := value.item())
             if type(value) is not kind and not (kind is float and type(value) is int):
                 raise CompsError(f"{name} must be of type {kind.__name__}, not {value!r}.")
             if within and not within[0] <= value <= within[1]:
@@ -82,6 +97,10 @@ class Settings:
     @property
     def widths(self) -> list[int]:
         return [int(width) for width in self.layers.split("-")]
+
+    def to_toml(self) -> str:
+        """A config file that gives these settings."""
+        return "".join(f"{name} = {json.dumps(value)}\n" for name, value in vars(self).items())
 
     def retraining_changes(self, other: "Settings") -> list[str]:
         """The settings that differ from `other`'s in a way that needs another model."""

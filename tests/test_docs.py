@@ -56,7 +56,9 @@ def test_the_examples_run(cli, tmp_path, monkeypatch):
     town.sales.write_csv("sales.csv")
     town.parcels.write_csv("parcels.csv")
     town.parcels.head(20).write_csv("subjects.csv")
-    commands = [line for block in blocks("sh") for line in block.splitlines() if line.startswith("comps ")]
+    commands = [
+        line for block in blocks("sh") for line in block.splitlines() if line.startswith("comps ")
+    ]
     assert len(commands) > 8
     for command in commands:
         cli(*shlex.split(command, comments=True)[1:])

@@ -8,7 +8,19 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 STAGES = [
     *("errors", "progress", "settings", "database"),
-    *("inputs", "features", "model", "retrieval", "valuation", "training", "store", "demo", "api", "cli"),
+    *(
+        "inputs",
+        "features",
+        "model",
+        "retrieval",
+        "valuation",
+        "training",
+        "evaluation",
+        "store",
+        "demo",
+        "api",
+        "cli",
+    ),
 ]
 
 

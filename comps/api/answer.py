@@ -19,16 +19,24 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+_OWN_COLUMNS = (
+    *("role", "value", "low", "high", "fsd", "status", "build", "flags"),
+    *("distance_m", "similarity", "weight", "adjusted_price"),
+)
+
+
 class Answer(NamedTuple):
     """`value` is the sum over `comps` of weight times adjusted price; `low` to `high` holds 80%.
 
-    Unless `status` is ok, the three are None and `notes` says why. `date` is the valuation date,
+    Unless `status` is ok, the figures are None and `notes` says why. `fsd` is the forecast
+    standard deviation, as a share of the value. `date` is the valuation date,
     None in an undated market. `history` lists the subject parcel's own earlier sales.
     """
 
     value: float | None
     low: float | None
     high: float | None
+    fsd: float | None
     value_per_area: float | None
     status: str
     date: str | None
@@ -51,7 +59,7 @@ class Answer(NamedTuple):
         return [
             {name: cell for name, cell in comp.items() if not isinstance(cell, dict)}
             | {f"adjust_{name}": comp["adjustments"].get(name, 0.0) for name in lines}
-            | {n + "_attribute" * (n in comp): cell for n, cell in comp["attributes"].items()}
+            | as_columns(comp["attributes"])
             for comp in self.comps
         ]
 
@@ -67,16 +75,21 @@ class Answer(NamedTuple):
         )
 
 
+def as_columns(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Attributes under names that do not clash with an answer's own columns."""
+    return {name + "_attribute" * (name in _OWN_COLUMNS): cell for name, cell in attributes.items()}
+
+
 def make_answer(asked: Subjects, batch: Batch, build: Build, radius_m: float) -> Answer:
     schema, subject, valued = build.model.schema, take(batch.subjects, 0), take(batch.valuations, 0)
-    own, status, marks = subject.properties, batch.status[0], int(valued.flags)
+    own, status, marks = subject.properties, flags.Status(int(valued.status)), int(valued.flags)
     names = np.array([attribute.name for attribute in schema.modelled], object)
     notes = [flags.MEANINGS[flag] for flag in flags.Flag(marks)]
-    if status == flags.NO_COMPARABLES:
-        notes = [_why_none(build, radius_m, int(own.day))]
+    if status != flags.Status.OK:
+        notes = [flags.REFUSALS.get(status) or _why_none(build, radius_m, int(own.day))]
 
     def money(amount: Any, decimals: int = batch.decimals) -> float | None:
-        return round(float(amount), decimals) if batch.valued[0] else None
+        return round(float(amount), decimals) if status == flags.Status.OK else None
 
     area = schema.area_column
     per_area = (
@@ -86,8 +99,9 @@ def make_answer(asked: Subjects, batch: Batch, build: Build, radius_m: float) ->
         value=money(valued.value),
         low=money(valued.low),
         high=money(valued.high),
+        fsd=money(valued.fsd, 4),
         value_per_area=per_area,
-        status=status,
+        status=status.name.lower(),
         date=_date(own.day, schema),
         build=build.name,
         model=build.manifest["model"],
@@ -103,7 +117,7 @@ def make_answer(asked: Subjects, batch: Batch, build: Build, radius_m: float) ->
         },
         flags=flags.flag_names(marks),
         notes=notes,
-        comps=_comparables(batch, build) if batch.valued[0] else [],
+        comps=_comparables(batch, build) if status == flags.Status.OK else [],
         history=_history(subject.parcel_key, int(subject.before_day), build),
     )
 
@@ -154,8 +168,11 @@ def _comparables(batch: Batch, build: Build) -> list[dict[str, Any]]:
     found = take(batch.valuations.comparables, 0)
     found = take(found, found.row >= 0)
     lines = found.adjustments._asdict()
-    per_log, _ = lines.pop("money_per_log"), lines.pop("attributes")
-    itemised = itemise(batch.subjects, found.row, per_log, build.model.tower, build.pool)
+    per_log, total = lines.pop("money_per_log"), lines.pop("attributes")
+    if batch.valuations.flags[0] & flags.Flag.UNADJUSTED.value:
+        itemised = total[:, None] * (np.arange(len(schema.modelled)) == schema.area_column)
+    else:
+        itemised = itemise(batch.subjects, found.row, per_log, build.model.tower, build.pool)
     lines |= dict(zip((a.name for a in schema.modelled), itemised.T, strict=True))
     amounts = np.column_stack(list(lines.values())).round(batch.decimals).tolist()
     text = _carried_text(found.row.tolist(), build)

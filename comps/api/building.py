@@ -6,7 +6,7 @@ from typing import Any
 from comps.errors import DamagedError
 from comps.features.frames import days, frame_to_properties, frame_to_sales
 from comps.inputs.market import Market, read_market, with_categories
-from comps.inputs.schema import Reading, Schema
+from comps.inputs.schema import Reading
 from comps.inputs.tables import Source
 from comps.model.model import Model, misfit
 from comps.progress import log
@@ -56,10 +56,8 @@ def build_index(
         name, model = _current_model(root)
         reason: str | None = "you asked for it" if retrain else "there is no model"
         if model is not None and not retrain:
-            where = frame_to_properties(
-                market.sales.select("lat", "lon"), Schema({}, []), days(market.sales)
-            )
-            reason = misfit(model, market.schema, settings, where)
+            sold = frame_to_properties(market.sales, model.schema, days(market.sales))
+            reason = misfit(model, market.schema, settings, sold)
         if name is None or model is None or reason:
             log.info(f"Training, as {reason}.")
             model = _train(market, settings)
@@ -67,7 +65,9 @@ def build_index(
         log.info("Embedding and indexing.")
         market = with_categories(market, model.schema)
         pool = build_pool(frame_to_sales(market.sales, market.schema), model.tower)
-        return publish_build(root, market, model, name, pool)
+        if suspects := int((pool.suspect > 0).sum()):
+            log.warning(f"  {suspects:,} prices look wrong and are discounted: see suspect_sales.")
+        return publish_build(root, market, model._replace(settings=settings), name, pool)
 
 
 def _current_model(root: Path) -> tuple[str | None, Model | None]:
@@ -81,4 +81,4 @@ def _current_model(root: Path) -> tuple[str | None, Model | None]:
 def _train(market: Market, settings: Settings) -> Model:
     from comps.training.train import train_model
 
-    return train_model(frame_to_sales(market.sales, market.schema), market.schema, settings)
+    return train_model(frame_to_sales(market.sales, market.schema), market.schema, settings).model

@@ -16,9 +16,9 @@ from comps.inputs.schema import Reading
 from comps.inputs.subjects import one_subject
 from comps.store.builds import Build, load_build
 from comps.store.door import create_views, refresh_door
-from comps.store.layout import current_build
+from comps.store.layout import BUILDS, DOOR, current, current_build
 from comps.valuation.batch import Options, value_batch
-from comps.valuation.flags import NO_POSITION
+from comps.valuation.flags import Status
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,7 +35,8 @@ class Index:
     def __init__(self, path: str | Path = "index") -> None:
         self.path = Path(path).absolute()
         self._build: Build | None = None
-        current_build(Path(path))
+        if not (self.path / DOOR).exists():  # An evaluation makes one before there is a build.
+            current_build(Path(path))
         with suppress(OSError):  # Someone who may only read the index can still ask.
             refresh_door(self.path)
 
@@ -55,6 +56,8 @@ class Index:
         as_of: date | str | None = None,
         radius_m: float | None = None,
         comparables: int | None = None,
+        method: str | None = None,
+        min_similarity: float | None = None,
         later_sales: bool = False,
     ) -> Answer:
         """Value one subject, given by a point, a parcel id or both.
@@ -62,14 +65,17 @@ class Index:
         `as_of` defaults to the day after the latest sale. With no sale in reach, the answer has a
         status and no value; a mistyped attribute or date raises CompsError.
         """
-        build, options = self._current(), Options(radius_m, comparables, later_sales)
+        build, options = (
+            self._current(),
+            Options(radius_m, comparables, method, min_similarity, later_sales),
+        )
         subject = one_subject(build.model.schema, lat, lon, parcel, as_of, attributes or {})
         batch = value_batch(subject, build.model, build.pool, build.register, options)
-        if batch.status[0] == NO_POSITION:
+        if batch.valuations.status[0] == Status.NO_POSITION:
             raise CompsError(
                 f"The index has no parcel {parcel}. Check the id, or give --lat and --lon."
             )
-        return make_answer(subject, batch, build, options.limits(build.model.settings).radius_m)
+        return make_answer(subject, batch, build, options.limits(build.model).radius_m)
 
     def value(
         self,
@@ -78,6 +84,8 @@ class Index:
         as_of: date | str | None = None,
         radius_m: float | None = None,
         comparables: int | None = None,
+        method: str | None = None,
+        min_similarity: float | None = None,
         later_sales: bool = False,
         reading: Reading | None = None,
         store: bool = True,
@@ -89,7 +97,7 @@ class Index:
         """
         from comps.api.valuing import value_table
 
-        options = Options(radius_m, comparables, later_sales)
+        options = Options(radius_m, comparables, method, min_similarity, later_sales)
         root = self.path if store else None
         return value_table(subjects, self._current(), options, as_of, reading or Reading(), root)
 
@@ -104,7 +112,7 @@ class Index:
             duckdb.connect(config={**NO_DOWNLOADS, "temp_directory": spill}) as database,
         ):
             try:
-                create_views(database, self.path, current_build(self.path))
+                create_views(database, self.path, current(self.path, BUILDS))
                 return _as_frame(database.sql(statement, params=list(parameters) or None))
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise CompsError(str(error)) from None
@@ -134,7 +142,7 @@ def _as_frame(result: duckdb.DuckDBPyRelation | None) -> "pl.DataFrame":
     if len(set(result.columns)) < len(result.columns):
         result = result.select("*")  # This numbers repeated names, which polars refuses.
     for name, kind in zip(result.columns, result.types, strict=True):
-        if "INTERVAL" in str(kind):  # polars has no such type.
+        if "INTERVAL" in str(kind) or "UNION(" in str(kind):  # polars has no such types.
             quoted = '"' + name.replace('"', '""') + '"'
             result = result.select(f"* REPLACE ({quoted}::VARCHAR AS {quoted})")
     return pl.DataFrame(result)

@@ -55,5 +55,8 @@ def value_table(
     valuations = pl.concat(parts)
     counts = valuations["status"].value_counts(sort=True).iter_rows()
     log.info(f"{len(subjects):,} subjects: {', '.join(f'{n:,} {status}' for status, n in counts)}.")
-    clashing = {h: f"{h}_given" for h in other_headers if h.lower() in VALUATION_COLUMNS}
-    return valuations.hstack(others.rename(clashing))
+    taken = {name.lower() for name in (*VALUATION_COLUMNS, *other_headers)}
+    for header in (header for header in other_headers if header.lower() in VALUATION_COLUMNS):
+        names = (header + "_given" * times for times in range(1, len(taken)))
+        others = others.rename({header: next(n for n in names if n.lower() not in taken)})
+    return valuations.hstack(others)

@@ -9,7 +9,7 @@ import click
 from comps.errors import CompsError
 from comps.progress import log
 
-_COMMANDS = ("demo", "build-index", "query", "value", "sql", "info", "train")
+_COMMANDS = ("demo", "build-index", "query", "value", "sql", "info", "train", "evaluate", "tune")
 
 
 class _Commands(click.Group):

@@ -45,6 +45,7 @@ def _heading(answer: Answer, money: Money) -> str:
     parcel = f", parcel {cell_text(subject['parcel_id'])}" if subject["parcel_id"] else ""
     rows = [
         ["Value", value],
+        ["FSD", f"{answer.fsd:.1%}" if answer.fsd else ""],
         ["Per area", f"{answer.value_per_area:,.2f}" if answer.value_per_area else ""],
         ["As of", answer.date or ""],
         ["Subject", f"{subject['lat']:.6f}, {subject['lon']:.6f}{parcel}"],

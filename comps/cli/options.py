@@ -75,6 +75,12 @@ question_options = _together(
     ),
     click.option("--radius-m", type=float, help="Search radius in metres. [default: the build's]"),
     click.option("--comparables", type=int, help="How many to use. [default: the build's]"),
+    click.option(
+        "--method", type=click.Choice(["adjusted", "source"]), help="[default: the build's]"
+    ),
+    click.option(
+        "--min-similarity", type=float, help="For the source method. [default: the build's]"
+    ),
     click.option("--later-sales", is_flag=True, help="Admit sales from after the valuation date."),
 )
 

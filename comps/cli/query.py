@@ -30,6 +30,8 @@ def command(index: Path, form: str, **question: Any) -> None:
     from comps.database import open_early
 
     open_early()
+    from comps.api.answer import as_columns
+
     answer = comps.Index(index).query(**question)
     if form == "table":
         from comps.cli.answer_text import answer_text
@@ -41,9 +43,10 @@ def command(index: Path, form: str, **question: Any) -> None:
     if form == "json":
         click.echo(json.dumps(answer.to_dict(), ensure_ascii=False, indent=2))
         return
-    facts = ("date", "value", "low", "high", "status", "build")
+    facts = ("date", "value", "low", "high", "fsd", "status", "build")
     subject = {name: answer.subject[name] for name in ("parcel_id", "lat", "lon")}
     subject |= {name: getattr(answer, name) for name in facts} | {"flags": " ".join(answer.flags)}
+    subject |= as_columns(answer.subject["attributes"])
     rows = [{"role": "subject"} | subject, *({"role": "comparable"} | row for row in answer.rows())]
     if form == "geojson":
         click.echo(geojson(rows))

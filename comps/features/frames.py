@@ -7,6 +7,8 @@ from comps.features.properties import FOLDS, Properties, Sales, id_keys
 from comps.inputs.attributes import attribute_matrix
 from comps.inputs.schema import Schema
 
+_MOST_RESALES = 5
+
 
 def frame_to_properties(frame: pl.DataFrame, schema: Schema, day: np.ndarray) -> Properties:
     return Properties(
@@ -23,10 +25,20 @@ def days(sales: pl.DataFrame) -> np.ndarray:
 
 
 def frame_to_sales(frame: pl.DataFrame, schema: Schema) -> Sales:
-    """A sale without a parcel id is its own parcel, and shares a fold with others on its point."""
+    """A sale without a parcel id shares a fold with the others on its point.
+
+    It is a parcel of its own, unless those are plainly resales of one home: a few sales, on
+    different days, with all of several attributes equal.
+    """
     point = pl.format("{},{}", pl.col("lat").round(6), pl.col("lon").round(6))
+    own = pl.format("sale {}", "sale_id")
+    if schema.dated and len(schema.modelled) >= 3 and frame["parcel_id"].has_nulls():
+        described = pl.struct(attribute.name for attribute in schema.modelled)
+        one_home = (described.n_unique() == 1) & (pl.col("date").n_unique() == pl.len())
+        own = pl.when(one_home & (pl.len() <= _MOST_RESALES)).then(own.first()).otherwise(own)
+        own = own.over("lat", "lon")
     parcel, site = frame.select(
-        parcel=pl.coalesce("parcel_id", pl.format("sale {}", "sale_id")),
+        parcel=pl.coalesce("parcel_id", own),
         site=pl.coalesce("parcel_id", point),
     )
     parcel_key = id_keys(parcel)

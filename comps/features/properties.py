@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from comps.inputs.cells import fold
+from comps.inputs.cells import id_key
 
 FOLDS = 5
 NO_FOLD = -1
@@ -60,9 +60,9 @@ def concatenate(records: list[Record]) -> Record:
 
 
 def id_keys(ids: Iterable[str | None]) -> np.ndarray:
-    """Ids as stable 64-bit numbers, whatever their case. NO_KEY stands for None."""
+    """Ids as stable 64-bit numbers, whatever their spelling. NO_KEY stands for None."""
     digests = (
-        bytes(8) if text is None else blake2b(fold(text).encode(), digest_size=8).digest()
+        bytes(8) if text is None else blake2b(id_key(text).encode(), digest_size=8).digest()
         for text in ids
     )
     return np.frombuffer(b"".join(digests), "<i8").copy()

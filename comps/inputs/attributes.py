@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from comps.inputs import cells
-from comps.inputs.columns import map_distinct, to_numbers, to_text, unreadable
+from comps.inputs.columns import holds_dates, map_distinct, to_numbers, to_text, unreadable
 from comps.inputs.schema import CATEGORY, NUMBER, TEXT, Attribute, Schema
 
 _POSTCODE = re.compile(r"\bzip(code|5)?\b|post ?code|postal|\bplz\b|\bcep\b|ไปรษณีย์")
@@ -16,6 +16,7 @@ _FREE_TEXT = re.compile(
     r"\b(address|adresse|url|link|remarks?|notes?|comments?|buyer|seller|grantor|grantee)\b"
     r"|^(owner|agent)?( ?name)?$|^unnamed|^(id|index|fid|objectid|row|no)$|ที่อยู่"
 )
+_ID = re.compile(r"(id|\b(no|nr|num|number|ref|key|code))$")
 _SAMPLED_CELLS = 2000
 
 
@@ -30,16 +31,18 @@ def infer_kind(column: pl.Series, decimal: str) -> str:
         return TEXT
     if _POSTCODE.search(words):
         return CATEGORY
+    if holds_dates(text):
+        return TEXT
     numbers = to_numbers(sample, decimal)
     padded_codes = text.str.contains(r"^0\d+$").sum() > 0.02 * len(text)
-    if numbers.count() > 4 * unreadable(sample, numbers).sum() and not padded_codes:
+    words_among = sample.filter(unreadable(sample, numbers))
+    # Many different numbers and a word or two, such as "not stated", are numbers with gaps.
+    measured = numbers.n_unique() > 12 and words_among.n_unique() <= 3
+    if _ID.search(words) and text.n_unique() > max(20, len(text) / 2):
+        return TEXT
+    if (numbers.count() > 4 * len(words_among) or measured) and not padded_codes:
         return TEXT if _counts_rows(column, numbers, decimal) else NUMBER
     distinct = text.unique()
-    dates = sum(
-        cells.parse_date(t, day_first=d) is not None for t in distinct[:20] for d in (False, True)
-    )
-    if not padded_codes and dates >= min(20, len(distinct)):
-        return TEXT
     return TEXT if len(distinct) > max(20, 0.9 * len(text)) else CATEGORY
 
 
@@ -76,7 +79,9 @@ def attribute_matrix(frame: pl.DataFrame, schema: Schema) -> np.ndarray:
     """The modelled attributes as float32 [rows, attributes]: numbers, category codes, NaN gaps."""
     matrix = np.full((frame.height, len(schema.modelled)), np.nan, np.float32)
     for position, attribute in enumerate(schema.modelled):
-        if attribute.name in frame:
+        if frame.schema.get(attribute.name) == (
+            pl.Float64 if attribute.kind == NUMBER else pl.String
+        ):
             column = frame[attribute.name]
             column = category_codes(column, attribute) if attribute.kind == CATEGORY else column
             matrix[:, position] = column.cast(pl.Float32).to_numpy()

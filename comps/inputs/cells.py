@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 EMPTY = frozenset(
     {"", "-", "--", "\u2013", "\u2014", "?", ".", "na", "n/a", "n.a.", "nan", "null", "\\n"}
-    | {"#n/a", "#value!", "#ref!", "#div/0!", "<na>", "nat"}
+    | {"#n/a", "#value!", "#ref!", "#div/0!", "<na>", "nat", "n.d.", "n/d", "tbd", "#null!"}
 )
 # These are gaps among numbers or dates, but fair names for a category ("garage: none").
 EMPTY_UNLESS_CATEGORY = frozenset({"none", "nil", "unknown", "missing"})
@@ -15,6 +15,10 @@ EPOCH = date(1970, 1, 1)
 FIRST_YEAR, LAST_YEAR = 1800, 2200
 LARGEST = 1e15  # Beyond this a number is a placeholder, and would overflow the model's floats.
 
+UNIT = (
+    r"(?i:m[2²]?|sq\.? ?(?:m|ft|feet)\.?|sf|ft[2²]?|ac|acres?|ha|km|mi|yrs?|years?|ตร\.?[มว]\.?"
+    r"|beds?|bd|baths?|ba|rooms?)"
+)
 _EXCEL_EPOCH = date(1899, 12, 30)
 _BUDDHIST_ERA = 543
 _CURRENCY = r"[a-z]{0,2}[$€£¥฿₹₩₪₫₱]|usd|eur|gbp|thb|cad|aud|nzd|chf|brl|cny|jpy|inr|kr\.?|baht|บาท"
@@ -43,6 +47,11 @@ def category_key(text: str) -> str:
     if whole := re.fullmatch(r"0*(\d+)(?:[.,]0{1,2})?", folded):
         return whole[1]
     return {"y": "yes", "true": "yes", "n": "no", "false": "no"}.get(folded, folded)
+
+
+def id_key(text: str) -> str:
+    """Equal for spellings of one id: `0012-a`, `12-A`."""
+    return text.lower().lstrip("0")
 
 
 def _digits_and_marks(text: str) -> str:

@@ -1,5 +1,6 @@
 """Whole columns to numbers, dates and labels. polars takes the clean cells, Python the rest."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -38,7 +39,18 @@ def to_numbers(column: pl.Series, decimal: str) -> pl.Series:
     return numbers.set(~(numbers.abs() < cells.LARGEST).fill_null(True), None)
 
 
+def _without_unit(text: pl.Series) -> pl.Series:
+    """Drop a unit, as in `130 m2`, if the column uses only one."""
+    units = text.drop_nulls().head(2000).str.extract(rf"\d\s*({cells.UNIT})$").drop_nulls()
+    spellings = {re.sub(r"\W", "", cells.fold(unit)) for unit in units.unique()}
+    if len(spellings) != 1:
+        return text
+    same = "|".join(pl.escape_regex(unit) for unit in units.unique())
+    return text.str.replace(rf"\s*({same})$", "")
+
+
 def _spelled_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    text = _without_unit(text)
     marked = text.filter(text.str.contains("[.,]")).head(2000).unique()
     proven = Counter(cells.decimal_mark(cell) for cell in marked)
     if proven["."] != proven[","]:
@@ -85,3 +97,11 @@ def unreadable(column: pl.Series, parsed: pl.Series) -> pl.Series:
         return pl.repeat(False, len(column), eager=True)
     failed = column.cast(pl.String).set(parsed.is_not_null(), None)
     return ~map_distinct(failed, cells.is_empty, pl.Boolean).fill_null(True)
+
+
+def holds_dates(column: pl.Series) -> bool:
+    """Whether most cells are dates that could be nothing else, as a year or a day number could."""
+    text = to_text(column).drop_nulls().head(50)
+    spelled = text.filter(text.str.contains(r"^\d{8}$|\d\D+\d+\D+\d|\pL{3}.*\d{4}|^\d{4}-\d\d$"))
+    dates = sum(any(cells.parse_date(t, day_first=d) for d in (True, False)) for t in spelled)
+    return dates > 0.8 * len(text)

@@ -8,7 +8,9 @@ import polars as pl
 from comps.errors import CompsError, suggest
 from comps.inputs import rejections
 from comps.inputs.attributes import category_codes, infer_kind, read_attribute, with_levels
-from comps.inputs.columns import to_dates, to_numbers, to_text, unreadable
+from comps.inputs.columns import holds_dates, to_dates, to_numbers, to_text, unreadable
+from comps.inputs.leaks import find_leaks
+from comps.inputs.parcel_ids import with_one_spelling, without_placeholders
 from comps.inputs.positions import read_positions
 from comps.inputs.roles import find_roles, require_roles, usual_role
 from comps.inputs.schema import (
@@ -48,6 +50,10 @@ def read_market(
     table = read_table(sales, "sales", reading.encoding)
     roll = None if parcels is None else read_table(parcels, "parcels", reading.encoding)
     roles, roll_roles = _roles(table, roll, reading.columns)
+    if "date" not in roles:
+        _refuse_unnamed_date(
+            table, {header_key(name) for name in (*reading.ignore, *roles.values())}
+        )
     columns = _attribute_columns(table, roles)
     roll_columns = {} if roll is None else _attribute_columns(roll, roll_roles)
     spelled_as = {header_key(name): name for name in columns}
@@ -58,13 +64,28 @@ def read_market(
     parcel_rows, rejected = rows.clear(), []
     if roll is not None:
         parcel_rows = _typed_rows(roll, roll_roles, roll_columns, schema, reading)
+    rows, parcel_rows = with_one_spelling([without_placeholders(rows), parcel_rows])
+    if roll is not None:
+        if rows["parcel_id"].is_in(parcel_rows["parcel_id"].implode()).sum() < rows.height / 10:
+            log.warning(
+                f"Few parcel ids of {table.name} are in {roll.name}. Are they written alike?"
+            )
         parcel_rows, listing = _check_parcels(roll, parcel_rows, rows)
         rejected.append(listing)
         rows = _borrow(rows, parcel_rows, [name for name in roll_columns if name not in columns])
     rows, listings = _check_sales(table, roles, rows, schema, reading, settings)
     market = Market(schema, rows, parcel_rows, pl.concat(listings + rejected))
     _report(table, market)
-    return with_categories(market, schema)
+    market = _without_leaks(market)
+    return with_categories(market, market.schema)
+
+
+def _without_leaks(market: Market) -> Market:
+    leaks = find_leaks(market.sales, market.schema)
+    for name, how in leaks.items():
+        log.warning(f"  Left out of the model: {name}, since {how}.")
+    attributes = [replace(a, kind=TEXT) if a.name in leaks else a for a in market.schema.attributes]
+    return replace(market, schema=replace(market.schema, attributes=attributes))
 
 
 def with_categories(market: Market, known: Schema) -> Market:
@@ -100,20 +121,18 @@ def _roles(
     roles = find_roles(table.name, headers, named)
     needed = ["price", *(role for role in ("lat", "lon") if role not in roll_roles)]
     require_roles(table.name, headers, roles, needed + ["parcel_id"] * (roll is not None))
-    if "date" not in roles:
-        _refuse_unnamed_date(table)
     return roles, {r: h for r, h in roll_roles.items() if r not in ("sale_id", "date", "price")}
 
 
-def _refuse_unnamed_date(table: Table) -> None:
+def _refuse_unnamed_date(table: Table, ignored: set[str]) -> None:
     """Valuing dated sales as if undated would be wrong by however much the market has moved."""
     for column in table.cells.head(200):
-        dates = to_text(column).str.contains(r"^(\d{4}-\d\d-\d\d|\d\d?[/.-]\w{1,9}[/.-]\d{2,4}\b)")
-        if dates.sum() > column.len() / 2:
+        if header_key(column.name) not in ignored and holds_dates(column):
             raise CompsError(
                 f"{table.name}: no date column, but {column.name} holds dates. If they are the "
-                f'sale dates, use --column "date={column.name}". If not, remove the column.'
+                f'sale dates, use --column "date={column.name}". If not, --ignore it.'
             )
+    log.warning(f"{table.name} has no date column, so prices are not adjusted for market time.")
 
 
 def _attribute_columns(table: Table, roles: Mapping[str, str]) -> dict[str, pl.Series]:
@@ -242,6 +261,9 @@ def _report(table: Table, market: Market) -> None:
         log.info(f"  Carried for display, not modelled: {', '.join(carried)}")
     if market.sales.height < MIN_SALES:
         why = "".join(f"; {count:,} rejected for {reason}" for _, reason, count in counts)
+        if counts:
+            row, cells = market.rejected.select("source_row", "cells").row(0)
+            why += f" (row {row} is {cells[:300]})"
         raise CompsError(
             f"{table.name}: only {market.sales.height} usable sales{why}. At least {MIN_SALES} are "
             "needed: add more sales, over a longer time or a wider area."

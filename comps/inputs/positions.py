@@ -22,7 +22,8 @@ def read_positions(
         nowhere = pl.repeat(None, table.cells.height, dtype=pl.Float64, eager=True)
         return nowhere, nowhere
     lat, lon = (_coordinates(table.cells[roles[role]], table, crs) for role in ("lat", "lon"))
-    if crs:
+    # No market lies within 180 m of a projection's origin, so such a file is in degrees already.
+    if crs and ((lat.abs() > 180) | (lon.abs() > 180)).sum() > lat.count() / 2:
         lat, lon = _unproject(lat, lon, crs)
     elif (off_globe := lat.abs() > 90).sum() > max(1, lat.count() / 2):
         if (lat.abs() > 180).sum() > off_globe.sum() / 2:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date, timedelta
+from itertools import pairwise
 
 import polars as pl
 
@@ -58,10 +59,15 @@ def impossible_dates(dates: pl.Series) -> pl.Series:
 
 
 def stray_dates(dates: pl.Series) -> pl.Series:
-    """Years after nearly all the rest. One mistyped year would move the default valuation date."""
+    """Long after nearly all the rest. One mistyped year would move the default valuation date."""
     days = dates.to_physical()
     first, last = (days.quantile(share, "lower") or 0 for share in (0.005, 0.995))
-    return days > last + max(2 * 366, (last - first) / 2)
+    stray = days > last + max(2 * 366, (last - first) / 2)
+    # A few sales alone after a silence a hundred times the usual one are mistyped too.
+    latest = days.filter(~stray).top_k(4).sort().to_list()
+    silence = max(200, 100 * (last - first) / max(len(days), 1))
+    ends = [day for day, following in pairwise(latest) if following - day > silence]
+    return stray | (days > ends[0]) if ends else stray
 
 
 def repeats(rows: pl.DataFrame, *, has_sale_ids: bool) -> dict[str, pl.Expr]:

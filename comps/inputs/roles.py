@@ -7,11 +7,12 @@ from comps.inputs.schema import ROLES, header_key
 
 _USUAL_HEADERS = {
     "sale_id": "transactionid deedid documentnumber listingid listingkey mls# mlsnumber idmutation",
-    "parcel_id": "parcel parcelnumber parcelno apn pin pid propertyid uprn idparcelle รหัสทรัพย์",
+    "parcel_id": "parcel parcelnumber parcelno apn pin pid propertyid uprn idparcelle รหัสทรัพย์ "
+    "parid parcelnum accountno accountnumber folio taxid strap",
     "lat": "latitude latdd ละติจูด",
     "lon": "longitude lng long londd ลองจิจูด",
     "date": "saledate solddate datesold soldon dateofsale closedate closingdate transactiondate "
-    "valuationdate asof datemutation วันที่ วันที่ขาย วันที่ประเมิน",
+    "saleyear yearsold valuationdate asof datemutation วันที่ วันที่ขาย วันที่ประเมิน",
     "price": "saleprice salesprice soldprice closeprice saleamount pricepaid valeurfonciere ราคา "
     "ราคาขาย",
     "land_area": "",
@@ -30,7 +31,7 @@ def usual_role(header: str) -> str | None:
 def find_roles(source: str, headers: Sequence[str], named: Mapping[str, str]) -> dict[str, str]:
     """Map roles to headers: first those that the user named, then the usual spellings.
 
-    A header spelled as the role itself wins. Otherwise two candidates are an error, not a guess.
+    Two candidates are an error, not a guess, except that `sale_id` or `parcel_id` beats other ids.
     """
     roles: dict[str, str] = {}
     for role, wanted in named.items():
@@ -47,7 +48,8 @@ def find_roles(source: str, headers: Sequence[str], named: Mapping[str, str]) ->
     free = [header for header in headers if header not in roles.values()]
     for role in (role for role in ROLES if role not in roles):
         candidates = [header for header in free if usual_role(header) == role]
-        candidates = [h for h in candidates if header_key(h) == header_key(role)] or candidates
+        if role.endswith("_id"):
+            candidates = [h for h in candidates if header_key(h) == header_key(role)] or candidates
         if len(candidates) > 1:
             raise CompsError(
                 f"{source}: {' and '.join(candidates)} could each be the {role} column. "

@@ -88,3 +88,7 @@ class Reading:
     encoding: str | None = None
     date_order: str | None = None
     ignore: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, "day-first", "month-first"):
+            raise CompsError(f"date_order is day-first or month-first, not {self.date_order!r}.")

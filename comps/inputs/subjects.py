@@ -52,6 +52,7 @@ def one_subject(
     """A batch of one. Anything mistyped is an error, since the user is there to correct it."""
     if (lat is None) != (lon is None) or (lat is None and parcel_id is None):
         raise CompsError("Say where the subject is: give both --lat and --lon, or --parcel.")
+    lat, lon = _degrees("Latitude", lat), _degrees("Longitude", lon)
     if lat is not None and not -90 <= lat <= 90:
         raise CompsError(f"Latitude {lat} is not from -90 to 90. Are --lat and --lon swapped?")
     if lon is not None and not -180 <= lon <= 180:
@@ -72,6 +73,13 @@ def one_subject(
         new_category=np.zeros(1, bool),
         problems={},
     )
+
+
+def _degrees(name: str, given: Any) -> float | None:
+    try:
+        return None if given is None else float(given)
+    except (TypeError, ValueError):
+        raise CompsError(f"{name} {given!r} is not a number. Give it in degrees.") from None
 
 
 def typed_day(as_of: date | str) -> int:

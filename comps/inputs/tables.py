@@ -9,12 +9,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import charset_normalizer
+import chardet
 import polars as pl
 
 from comps.errors import CompsError
-from comps.inputs.cells import decimal_mark
+from comps.inputs.cells import decimal_mark, parse_number
 from comps.inputs.roles import usual_role
+from comps.progress import log
 
 # A path, a polars frame or a pandas frame.
 Source: TypeAlias = Any
@@ -22,6 +23,11 @@ Source: TypeAlias = Any
 MAX_COLUMNS = 2000
 _SEPARATORS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 60
+# What Excel and county systems write. Rarer ones would only make detection less sure.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp874", "cp932", "cp949", "gb18030", "big5"),
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ def read_table(source: Source, name: str, encoding: str | None = None) -> Table:
     if isinstance(source, pl.DataFrame):
         return _from_frame(name, source)
     if type(source).__module__.startswith("pandas"):
+        source = source.reset_index() if any(source.index.names) else source
         return _from_frame(name, pl.DataFrame([_from_pandas(*item) for item in source.items()]))
     if not isinstance(source, str | Path):
         raise CompsError(f"{name} must be a path, or a polars or pandas frame.")
@@ -76,21 +83,32 @@ def _from_pandas(header: object, column: Any) -> pl.Series:
 
 
 def _decode(name: str, content: bytes, encoding: str | None) -> str:
-    try:
-        text = (
-            content.decode(encoding) if encoding else charset_normalizer.from_bytes(content).best()
+    encoding = (
+        encoding
+        or (
+            chardet.detect(
+                content,
+                max_bytes=len(content) + 1,
+                prefer_superset=True,
+                include_encodings=_ENCODINGS,
+            )["encoding"]
         )
+    )
+    if encoding is None:
+        raise CompsError(f"{name}: not a table that comps reads. If it is text, name --encoding.")
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeDecodeError) as error:
-        raise CompsError(f"{name}: {error}. Check --encoding.") from None
-    if text is None:
-        raise CompsError(f"{name}: not CSV or Parquet. If it is text, name its --encoding.")
-    return str(text).removeprefix("\ufeff")
+        raise CompsError(f"{name}: {error}. Name the right --encoding.") from None
 
 
 def _from_frame(name: str, frame: pl.DataFrame) -> Table:
-    flat = [
-        column for column in frame if not column.dtype.is_nested() and column.dtype != pl.Binary
-    ]
+    flat = []
+    for column in frame:
+        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+            log.warning(f"{name}: {column.name} holds no plain numbers or text, and is left out.")
+        else:
+            flat.append(column.dt.total_days() if column.dtype == pl.Duration else column)
     headers = _clean_headers(name, [column.name for column in flat])
     cells = pl.DataFrame([column.alias(h) for column, h in zip(flat, headers, strict=True)])
     rows = pl.int_range(1, cells.height + 1, eager=True)
@@ -117,7 +135,8 @@ def _find_header(name: str, text: str) -> tuple[str, int, int, list[str]]:
             known = len({usual_role(cell) for cell in cells} - {None})
             filled = sum(bool(cell.strip()) for cell in cells)
             # One known word in a narrow title ("Date:, 1 May") must not beat the real header.
-            merit = (known if known > 1 else 0, filled)
+            words = sum(bool(cell.strip()) and parse_number(cell) is None for cell in cells)
+            merit = (known if known > 1 else 0, words)
             if filled and (best is None or merit > best[0]):
                 best = (merit, separator, row, reader.line_num, cells)
     if best is None:
@@ -133,6 +152,9 @@ def _from_text(name: str, text: str) -> Table:
     body = text.split("\n", header_line)[header_line:] or [""]
     cells = _split_cells(body[0], separator, len(headers) + 1)
     cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    if '"' in body[0]:
+        _refuse_swallowed_rows(name, cells, separator, header_row)
+    cells = _mark_shifted_rows(cells, body[0], separator)
     repeats_header = pl.all_horizontal(
         pl.nth(i).eq_missing(cell.strip() or None) for i, cell in enumerate(header)
     )
@@ -145,6 +167,34 @@ def _from_text(name: str, text: str) -> Table:
         if given.strip() or column.null_count() < len(column)
     ]
     return Table(name, pl.DataFrame(named), rows, surplus.is_not_null())
+
+
+def _refuse_swallowed_rows(name: str, cells: pl.DataFrame, separator: str, header_row: int) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    for column in cells:
+        broken = column.str.contains("\n", literal=True)
+        if broken.any():
+            separators = column.str.count_matches(separator, literal=True)
+            for row in (broken & (separators >= max(cells.width - 2, 3))).arg_true().head(1):
+                raise CompsError(
+                    f"{name}: a quote in row {header_row + 1 + row} is not closed there, so other "
+                    "rows fall inside it. Remove that quote."
+                )
+
+
+def _mark_shifted_rows(cells: pl.DataFrame, body: str, separator: str) -> pl.DataFrame:
+    """An unquoted separator shifts a row. If the last column was empty, only a count shows it."""
+    *_, last, surplus = cells.get_columns()
+    if last.null_count() < 0.02 * len(last):
+        return cells
+    lines = pl.Series([body.removesuffix("\n")]).str.split("\n").explode()
+    if len(lines) != cells.height:
+        return cells
+    fields = 1 + lines.str.replace_all('"[^"]*"', "").str.count_matches(separator, literal=True)
+    longer = (fields >= cells.width) & last.is_not_null() & surplus.is_null()
+    return (
+        cells if longer.sum() > 0.05 * len(longer) else cells.with_columns(surplus.set(longer, ""))
+    )
 
 
 def _split_cells(body: str, separator: str, width: int) -> pl.DataFrame:

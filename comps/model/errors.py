@@ -24,6 +24,10 @@ class ErrorCurve(NamedTuple):
     def half_range(self, spread: np.ndarray) -> np.ndarray:
         return spread * np.interp(RANGE_COVERAGE, _SHARES, self.sizes)
 
+    def standard_deviation(self, spread: np.ndarray) -> np.ndarray:
+        """As valuers use it: about two in three errors are smaller, however heavy the tails."""
+        return spread * np.interp(0.6827, _SHARES, self.sizes)
+
     def widened(self, spread: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """Add a normal variance, which calibration has not seen and so must not rescale."""
         return np.sqrt(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from comps.features.familiar import Familiar
 from comps.features.geo import latlon_to_cells
 from comps.features.properties import Properties
 from comps.features.typical import Typical
@@ -15,6 +16,7 @@ from comps.settings import Settings
 _TERRITORY_RESOLUTION = 5  # Cells about 20 km across.
 _MOST_OUTSIDE_TERRITORY = 0.02
 _MOST_GROWTH = 0.1
+_MOST_SHIFT = 0.4  # Of an attribute's mean, in standard deviations: its unit must have changed.
 
 
 class Model(NamedTuple):
@@ -24,7 +26,9 @@ class Model(NamedTuple):
     settings: Settings
     tower: Tower
     head: bytes
+    source_head: bytes | None
     typical: Typical
+    familiar: Familiar
     errors: ErrorCurve
     sales: int
     last_day: int
@@ -37,7 +41,10 @@ def territory_cells(properties: Properties) -> np.ndarray:
 
 
 def misfit(model: Model, schema: Schema, settings: Settings, sales: Properties) -> str | None:
-    """Why the model cannot serve these sales, or None when it can."""
+    """Why the model cannot serve these sales, or None when it can.
+
+    Their attributes must be in the order of the model's schema.
+    """
 
     def columns(of: Schema) -> tuple[bool, set[tuple[str, str]]]:
         return of.dated, {(attribute.name, attribute.kind) for attribute in of.modelled}
@@ -56,6 +63,10 @@ def misfit(model: Model, schema: Schema, settings: Settings, sales: Properties) 
         > _MOST_OUTSIDE_TERRITORY
     ):
         return "the sales cover other territory"
+    numbers = model.tower.scaling.standardise(sales.attributes[:: len(sales.day) // 20_000 + 1])
+    drift = np.abs(np.nan_to_num(numbers).clip(-4, 4).mean(axis=0))
+    for column in np.flatnonzero((drift > _MOST_SHIFT) & ~model.tower.scaling.is_category):
+        return f"{model.schema.modelled[column].name} has another scale than before"
     if abs(len(sales.day) / model.sales - 1) > _MOST_GROWTH:
         return "the number of sales has changed by more than a tenth"
     if sales.day.max() < model.last_day:

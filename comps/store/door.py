@@ -9,31 +9,47 @@ import duckdb
 
 from comps.database import NO_DOWNLOADS, literal_path, read_sql, sql_text
 from comps.progress import log
-from comps.store.layout import BUILDS, DOOR, RESULTS, current_build, new_id, staged
+from comps.store.layout import BUILDS, DOOR, RESULTS, current, new_id, staged
 
 _BUILD_TABLES = ("sales", "parcels", "rejected_rows", "market_index")
-_RESULT_TABLES = ("valuations", "comparables")
+_RESULT_TABLES = (
+    "valuations",
+    "comparables",
+    "evaluations",
+    "evaluation_values",
+    "evaluation_curves",
+)
 _STAMP = ".door.json"
 
 
-def create_views(database: duckdb.DuckDBPyConnection, root: Path, build: str) -> None:
+def create_views(database: duckdb.DuckDBPyConnection, root: Path, build: str | None) -> None:
+    """Create each view that has files to show: an index may hold a build, results, or both."""
+    patterns = {table: f"{BUILDS}/{build}/{table}.parquet" for table in _BUILD_TABLES}
+    patterns |= {table: f"{RESULTS}/*/{table}-*.parquet" for table in _RESULT_TABLES}
+    patterns["builds"] = f"{BUILDS}/*/build.parquet"
     base = literal_path(root)
-    paths = {table: f"{base}/{BUILDS}/{build}/{table}.parquet" for table in _BUILD_TABLES}
-    paths |= {table: f"{base}/{RESULTS}/*/{table}-*.parquet" for table in _RESULT_TABLES}
-    paths |= {"builds": f"{base}/{BUILDS}/*/build.parquet", "current_build": build}
-    database.execute(read_sql("schema").format_map({k: sql_text(v) for k, v in paths.items()}))
+    texts = {
+        name: sql_text(f"{base}/{files}")
+        for name, files in patterns.items()
+        if any(root.glob(files))
+    }
+    texts["current_build"] = sql_text(build)
+    for statement in read_sql("schema").split(";"):
+        with suppress(KeyError):
+            database.execute(statement.format_map(texts))
 
 
-def refresh_door(root: Path) -> None:
+def refresh_door(root: Path, *, force: bool = False) -> None:
     """Replace the door if it shows another build, or the index has moved."""
     while True:
-        wanted = {"root": str(root.resolve()), "build": current_build(root)}
+        wanted = {"root": str(root.resolve()), "build": current(root, BUILDS)}
         stamp = {}
         with suppress(OSError, ValueError):
             stamp = json.loads((root / _STAMP).read_bytes())
         # Going round again mends the case where a build was published while this door was made.
-        if wanted.items() <= stamp.items() and (root / DOOR).exists():
+        if not force and wanted.items() <= stamp.items() and (root / DOOR).exists():
             return
+        force = False
         with staged(root, root / DOOR, owner="door") as draft:
             with duckdb.connect(config=dict(NO_DOWNLOADS)) as database:
                 # The oldest storage format opens in the most clients.

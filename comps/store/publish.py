@@ -10,6 +10,7 @@ import polars as pl
 from comps.features.frames import frame_to_properties, id_bytes
 from comps.features.geo import latlon_to_cells
 from comps.features.properties import id_keys, take
+from comps.features.suspects import REASONS
 from comps.inputs.market import Market
 from comps.model.model import Model
 from comps.retrieval.shards import CELL_RESOLUTION, write_shards
@@ -56,6 +57,7 @@ def publish_build(
         sales=pl.lit(sales.height, pl.Int64),
         parcels=pl.lit(tables["parcels"].height, pl.Int64),
         rejected_rows=pl.lit(market.rejected.height, pl.Int64),
+        suspect_sales=pl.col("suspect").count().cast(pl.Int64),
         first_sale=pl.col("date").min(),
         last_sale=pl.col("date").max(),
         price_basis=pl.lit("per-area" if schema.per_area else "total"),
@@ -64,7 +66,7 @@ def publish_build(
     facts = summary.with_columns(pl.col(pl.Date, pl.Datetime).dt.to_string()).row(0, named=True)
     with staged(root, root / BUILDS / name) as folder:
         folder.mkdir()
-        save_record(Contents(schema, pool._replace(shards={}), register), folder)
+        save_record(Contents(schema, model.settings, pool._replace(shards={}), register), folder)
         write_shards(pool.shards, folder / "shards")
         for table, frame in (tables | {"build": summary}).items():
             with (folder / f"{table}.parquet").open("wb") as file:
@@ -92,6 +94,7 @@ def _sales_table(market: Market, model: Model, pool: Pool) -> pl.DataFrame:
         *(attribute.name for attribute in market.schema.attributes),
         "source_row",
         model_value=pl.Series(pool.sales.price / np.exp(pool.residual)),
+        suspect=pl.Series(REASONS, dtype=pl.String).gather(pool.suspect),
         h3_cell=_cell_names(pool.cell),
         embedding=_embeddings(model.tower.embed(pool.sales.properties, pool.estimate.likeness)),
     )

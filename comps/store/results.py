@@ -13,7 +13,7 @@ from comps.model.tower import log_area
 from comps.store.builds import Build
 from comps.store.layout import RESULTS, staged
 from comps.valuation.batch import Batch
-from comps.valuation.flags import attributes_from, flag_names
+from comps.valuation.flags import Status, attributes_from, flag_names
 
 Columns = dict[str, type[pl.DataType]]
 
@@ -27,7 +27,7 @@ VALUATION_COLUMNS: Columns = {
     **_typed("sale_id parcel_id", pl.String),
     **_typed("lat lon", pl.Float64),
     "date": pl.Date,
-    **_typed("value low high value_per_area", pl.Float64),
+    **_typed("value low high fsd value_per_area", pl.Float64),
     "n_comps": pl.Int64,
     **_typed("status problem attributes_from flags run build other_columns", pl.String),
 }
@@ -97,8 +97,9 @@ def valuation_rows(
         "date": _dates(own.day, build),
         **{name: getattr(valued, name).round(batch.decimals) for name in ("value", "low", "high")},
         "value_per_area": None if area is None else per_area.round(batch.decimals + 2),
-        "n_comps": (valued.comparables.row >= 0).sum(axis=1) * batch.valued,
-        "status": pl.Series(batch.status.tolist(), dtype=pl.String),
+        "fsd": valued.fsd.round(4),
+        "n_comps": (valued.comparables.row >= 0).sum(axis=1),
+        "status": pl.Series([status.name.lower() for status in Status]).gather(valued.status),
         "problem": pl.Series([asked.problems.get(at) for at in range(len(asked))], dtype=pl.String),
         "attributes_from": pl.Series([attributes_from(k) for k in kinds.tolist()]).gather(kind),
         "flags": pl.Series([" ".join(flag_names(k)) for k in kinds.tolist()]).gather(kind),
@@ -111,7 +112,7 @@ def valuation_rows(
 
 def comparable_rows(batch: Batch, first: int, run: str, build: Build) -> pl.DataFrame:
     found, sales = batch.valuations.comparables, build.pool.sales
-    shown = np.nonzero((found.row >= 0) & batch.valued[:, None])
+    shown = np.nonzero(found.row >= 0)
     row = found.row[shown]
     distinct, which = np.unique(row, return_inverse=True)
     money = found.adjustments._asdict() | {"adjusted_price": found.adjusted_price}

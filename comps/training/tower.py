@@ -9,6 +9,7 @@ from torch.nn.functional import smooth_l1_loss
 from comps.features.market_index import YEAR_DAYS, MarketIndex, fit_market_index
 from comps.features.properties import FOLDS, Properties, Sales, take
 from comps.features.scaling import PLACE_COLUMNS, Scaling, fit_scaling
+from comps.features.suspects import fit_to_learn_from
 from comps.inputs.schema import Schema
 from comps.model.tower import Tower, era_ramps, log_area
 from comps.settings import Settings
@@ -24,8 +25,9 @@ _LIKENESS_SALES = 6000
 _LIKENESS_PARTNERS = 48
 # A gross adjustment of 100% weighs as much as this many times the usual distance to the last
 # candidate, and a year's age as much as this gross adjustment on top of the market's own move.
-_REACHES_PER_GROSS = 4.0
+_REACHES_PER_GROSS = 3.5
 _GROSS_PER_YEAR = 0.05
+_HALF_LIFE_YEARS = 4.0
 
 
 def train_tower(sales: Sales, schema: Schema, settings: Settings) -> Tower:
@@ -34,16 +36,19 @@ def train_tower(sales: Sales, schema: Schema, settings: Settings) -> Tower:
     scaling = fit_scaling(properties, schema)
     x = scaling.model_input(properties)
     log_price = np.log(sales.price) - log_area(properties.attributes, schema.area_column)
-    market = _first_market_index(x, log_price, properties.day, seed)
-    target = log_price - market.level_on(properties.day)
+    market, rough_residual = _first_look(x, log_price, properties.day, seed)
+    genuine = fit_to_learn_from(sales, rough_residual)
+    sales, properties, x = take(sales, genuine), take(properties, genuine), x[genuine]
+    target = log_price[genuine] - market.level_on(properties.day)
+    weight = _recency_weights(properties.day)
     yearly_move = market.level_on(properties.day) - market.level_on(properties.day - 365)
     era_days = _era_days(properties.day)
     eras = era_ramps(properties.day, era_days)
 
     encoder = Encoder(x, scaling.is_category, properties.image.shape[1], seed)
     network = TowerNetwork(encoder, eras.shape[1], target, settings, generator)
-    _fit_value(network, x, eras, target, sales.fold, settings, generator)
-    members = trees.fit_members(x, target, sales.fold, seed)
+    _fit_value(network, x, eras, target, weight, sales.fold, settings, generator)
+    members = trees.fit_members(x, target, weight, sales.fold, seed)
     sample = take(properties, np.random.default_rng(seed).permutation(len(x))[:_LIKENESS_SALES])
     _fit_likeness(network, sample, scaling, schema, settings, generator)
 
@@ -64,15 +69,22 @@ def train_tower(sales: Sales, schema: Schema, settings: Settings) -> Tower:
     return tower._replace(tree_share=_tree_share(tower, sales, target))
 
 
-def _first_market_index(
+def _first_look(
     x: np.ndarray, log_price: np.ndarray, day: np.ndarray, seed: int
-) -> MarketIndex:
-    """A first market index, from rough trees, so that the tower need not learn it."""
+) -> tuple[MarketIndex, np.ndarray]:
+    """From rough trees: a market index, so that the tower need not learn one, and residuals."""
     market = MarketIndex(*np.zeros((3, 1)))
-    for _ in range(2 if np.ptp(day) else 0):
-        rough = trees.boost(x, log_price - market.level_on(day), seed, 50)
-        market = fit_market_index(day, log_price - rough.predict(x, num_threads=1))
-    return market
+    for _ in range(2 if np.ptp(day) else 1):
+        rough = trees.boost(x, log_price - market.level_on(day), seed, 60)
+        excess = log_price - rough.predict(x, num_threads=1)
+        market = fit_market_index(day, excess)
+    return market, excess - market.level_on(day)
+
+
+def _recency_weights(day: np.ndarray) -> np.ndarray:
+    """Tastes change, so recent sales count for more. Old ones keep a floor, for old valuations."""
+    weight = np.maximum(0.5 ** ((day.max() - day) / YEAR_DAYS / _HALF_LIFE_YEARS), 0.35)
+    return weight / weight.mean()
 
 
 def _era_days(day: np.ndarray) -> np.ndarray:
@@ -86,6 +98,7 @@ def _fit_value(
     x: np.ndarray,
     eras: np.ndarray,
     target: np.ndarray,
+    weight: np.ndarray,
     fold: np.ndarray,
     settings: Settings,
     generator: torch.Generator,
@@ -93,14 +106,14 @@ def _fit_value(
     inputs, ramps = torch.from_numpy(x), torch.from_numpy(eras).float()[:, None]
     encoded = network.encoder(inputs) if len(x) <= _MOST_ENCODED else None
     wanted = torch.from_numpy((target - network.centre) / network.spread).float()[:, None]
-    shown = torch.from_numpy(fold[:, None] != np.arange(FOLDS))
+    shown = torch.from_numpy(weight[:, None] * (fold[:, None] != np.arange(FOLDS))).float()
 
     def loss_of(rows: Tensor) -> Tensor:
         level, drift = network.value(
             take(encoded, rows) if encoded else network.encoder(inputs[rows])
         )
         miss = level + (drift * ramps[rows]).sum(dim=2) - wanted[rows]
-        loss = smooth_l1_loss(miss, torch.zeros_like(miss), reduction="none", beta=0.2)
+        loss = smooth_l1_loss(miss, torch.zeros_like(miss), reduction="none", beta=0.12)
         return (loss * shown[rows]).mean()
 
     batch = int(np.clip(len(x) // 60, 32, 512))
@@ -112,7 +125,7 @@ def _fit_value(
         steps=settings.epochs * min(len(x) // batch, 300),
         generator=generator,
         rate=settings.learning_rate,
-        decay=0.1,
+        decay=0.5,
         optimiser=settings.optimiser,
         schedule=settings.schedule,
     )

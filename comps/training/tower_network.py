@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from sklearn.cluster import MiniBatchKMeans
+from sklearn.cluster import KMeans
 from sklearn.neighbors import KDTree
 from torch import Tensor, nn
 from torch.nn.functional import embedding, silu
@@ -17,10 +17,11 @@ from comps.settings import Settings
 LIKENESS_WIDTH = 12
 
 _BINS = 8
+_DRIFT_SCALE = 0.07  # Small, so that a district parts from the market only on good evidence.
 _CODE_WIDTH = 16
 _MOST_LEVELS = 2000
-_LANDMARK_COUNTS = (16, 64, 256, 1024)
-_SALES_PER_LANDMARK = (4, 10, 20, 80)
+# At each scale: the most landmarks, and the fewest sales for each.
+_LANDMARK_SCALES = ((16, 4), (64, 10), (256, 20), (768, 12))
 
 
 def _weights(generator: torch.Generator, *shape: int, gain: float = 1.0) -> nn.Parameter:
@@ -55,7 +56,7 @@ class Encoder(nn.Module):
             known = x[np.isfinite(x[:, column]), column]
             shares = np.linspace(0, 1, _BINS + 1).clip(0.001, 0.999)
             edges = np.unique(np.quantile(known, shares)) if len(known) else known
-            ramps += [(column, low, high - low, 1.0) for low, high in pairwise(edges)]
+            ramps += [(column, low, high - low, 0.5) for low, high in pairwise(edges)]
         extent = float(x[:, :2].std()) + 0.01
         ramps += [(column, -5 * extent, 10 * extent, 10.0) for column in (0, 1)]
         columns, starts, widths, heights = zip(*ramps, strict=True)
@@ -72,7 +73,7 @@ class Encoder(nn.Module):
         self.first_level = _tensor(np.cumsum(levels + 1) - levels - 1)
         self.level_count = int((levels + 1).sum()) + 1
         self.landmarks = _landmarks(sample[:, :PLACE_COLUMNS].numpy(), len(x), seed)
-        self.landmark_count = sum(len(falloff) for _, falloff in self.landmarks)
+        self.landmark_count = sum(scale.shape[1] for scale in self.landmarks)
 
     def _ramps(self, x: Tensor) -> Tensor:
         return ((x[:, self.columns] - self.starts) * self.slopes).clamp(0, 1) * self.heights
@@ -95,31 +96,33 @@ class Encoder(nn.Module):
 
     def _places(self, x: Tensor) -> Tensor:
         """Each property's shares in the landmarks around it, at several scales."""
-        shares = []
-        for centres, falloff in self.landmarks:
-            east, north, up = (
-                x[:, axis : axis + 1] - centres[axis] for axis in range(PLACE_COLUMNS)
-            )
+        place = x[:, :PLACE_COLUMNS]
+        squared = (place * place).sum(dim=1, keepdim=True)
+        terms, shares = torch.cat([place, squared, torch.ones_like(squared)], dim=1), []
+        for coefficients in self.landmarks:
             # Without the floor, far landmarks give denormal floats, which are very slow.
-            closeness = ((east * east + north * north + up * up) * falloff).clamp(min=-20).exp()
+            closeness = (terms @ coefficients).clamp(-20, 0).exp()
             shares.append(closeness / (closeness.sum(dim=1, keepdim=True) + 0.05))
         return torch.cat(shares, dim=1)
 
 
-def _landmarks(places: np.ndarray, sales: int, seed: int) -> list[tuple[Tensor, Tensor]]:
-    distinct = np.unique(places, axis=0)
-    counts = {
-        max(1, min(most, sales // each, len(distinct)))
-        for most, each in zip(_LANDMARK_COUNTS, _SALES_PER_LANDMARK, strict=True)
-        if most <= 256 or sales // each > 600
-    }
+def _landmarks(places: np.ndarray, sales: int, seed: int) -> list[Tensor]:
+    """Per scale, what turns (place, |place|², 1) into -(distance / width)² of each landmark."""
+    distinct = np.unique(places, axis=0).astype(float)
+    # Narrower than this, the expanded square would lose its precision in float32.
+    narrowest = 0.02 + np.linalg.norm(distinct, axis=1) / 500
+    counts = {max(1, min(most, sales // each, len(distinct))) for most, each in _LANDMARK_SCALES}
     scales = []
     for count in sorted(counts):
-        clusters = MiniBatchKMeans(count, n_init=1, batch_size=4096, random_state=seed)
-        centres = clusters.set_params(reassignment_ratio=0).fit(distinct).cluster_centers_
-        apart = KDTree(centres).query(centres, min(4, count))[0]
-        width = np.maximum(apart.sum(axis=1) / max(apart.shape[1] - 1, 1), 0.02)
-        scales.append((_tensor(centres.T.copy()), _tensor(-1 / width**2)))
+        clusters = KMeans(count, init="random", n_init=1, max_iter=12, random_state=seed).fit(
+            distinct
+        )
+        centres = clusters.cluster_centers_
+        apart, _ = KDTree(centres).query(centres, min(4, count))
+        width = apart.sum(axis=1) / max(apart.shape[1] - 1, 1)
+        np.maximum.at(width, clusters.labels_, narrowest)
+        expanded = [*(2 * centres.T), -np.ones(count), -(centres**2).sum(axis=1)]
+        scales.append(_tensor(np.array(expanded) / np.maximum(width, 0.02) ** 2))
     return scales
 
 
@@ -159,7 +162,7 @@ class ValueBranch(nn.Module):
                 hidden = hidden * kept / (1 - self.dropout)
             hidden = hidden @ weights + bias
         outputs = hidden.transpose(0, 1)
-        return outputs[:, :, 0] + linear[:, :, 0].transpose(0, 1), 0.2 * outputs[:, :, 1:]
+        return outputs[:, :, 0] + linear[:, :, 0].transpose(0, 1), _DRIFT_SCALE * outputs[:, :, 1:]
 
 
 class LikenessBranch(nn.Module):

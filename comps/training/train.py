@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.pool import ThreadPool
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
 from comps.errors import CompsError
+from comps.features.familiar import fit_familiar
+from comps.features.holdout import latest_or_by_location
 from comps.features.properties import FOLDS, Sales, take
 from comps.features.typical import fit_typical
 from comps.inputs.schema import Schema
@@ -17,6 +20,8 @@ from comps.model.model import Model, territory_cells
 from comps.progress import log
 from comps.settings import Settings
 from comps.training.head import train_head
+from comps.training.source.distil import distil
+from comps.training.source.ensemble import Ensemble, fit_ensemble
 from comps.training.tower import train_tower
 from comps.valuation.completion import held_out
 from comps.valuation.pool import Pool, build_pool
@@ -38,15 +43,30 @@ def one_thread_each() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def train_model(sales: Sales, schema: Schema, settings: Settings) -> Model:
+class Trained(NamedTuple):
+    """A model, the pool of its own sales, and the ensemble behind its source method, if any."""
+
+    model: Model
+    pool: Pool
+    ensemble: Ensemble | None
+
+
+def train_model(sales: Sales, schema: Schema, settings: Settings) -> Trained:
     """The same sales and settings always give the same model."""
     _require_several_sites(sales)
     # ThreadPool's threads are daemons, so Ctrl-C need not wait for the trial to end.
     with one_thread_each(), ThreadPool(1) as beside:
         calibration = beside.apply_async(_calibrate, (sales, schema, settings))
-        model, _ = fit_model(sales, schema, settings, report=True)
+        model, pool = fit_model(sales, schema, settings, report=True)
         log.info("  Calibrating the range on held-out sales")
-        return model._replace(errors=calibration.get())
+        model = model._replace(errors=calibration.get())
+        if settings.method != "source":
+            return Trained(model, pool, None)
+        log.info("  Training the similarity ensemble")
+        ensemble = fit_ensemble(model.tower, pool, settings)
+        log.info("  Distilling it into a pair head")
+        source_head = distil(ensemble, model.tower, pool, settings)
+        return Trained(model._replace(source_head=source_head), pool, ensemble)
 
 
 def _require_several_sites(sales: Sales) -> None:
@@ -74,6 +94,8 @@ def fit_model(
         settings=settings,
         tower=tower,
         head=train_head(tower, pool, settings),
+        source_head=None,
+        familiar=fit_familiar(properties.attributes, tower.scaling),
         typical=fit_typical(properties, pool.estimate.level, tower.scaling, settings.seed),
         errors=fit_error_curve(np.zeros(0)),
         sales=len(sales.price),
@@ -83,24 +105,12 @@ def fit_model(
     return model, pool
 
 
-def latest_share(sales: Sales, share: float, seed: int) -> np.ndarray:
-    """A mask of the latest sales; of whole sites, at random, where dates cannot divide them."""
-    day = sales.properties.day
-    for late in (day >= np.quantile(day, 1 - share), day > np.quantile(day, 1 - share)):
-        if share / 3 <= late.mean() <= 2.5 * share:
-            return late
-    sites = np.column_stack([sales.properties.lat, sales.properties.lon]).round(5)
-    distinct, site = np.unique(sites, axis=0, return_inverse=True)
-    site = site if len(distinct) >= 20 else np.arange(len(site))
-    return np.random.default_rng(seed).permutation(site.max() + 1)[site] < share * (site.max() + 1)
-
-
 def _calibrate(sales: Sales, schema: Schema, settings: Settings) -> ErrorCurve:
-    late = latest_share(sales, _CALIBRATION_SHARE, settings.seed)
+    late = latest_or_by_location(sales.properties, _CALIBRATION_SHARE, settings.seed)
     with threadpool_limits(1, user_api="openmp"):
         trial, pool = fit_model(take(sales, ~late), schema, settings)
     unseen = take(sales, np.flatnonzero(late)[:: late.sum() // _MOST_CALIBRATION_SALES + 1])
-    limits = Limits(settings.radius_m, settings.comparables)
+    limits = Limits.of(settings)._replace(method="adjusted")
     valued = value_subjects(held_out(unseen, trial), trial, pool, limits)
     errors = np.log(valued.value / unseen.price) / valued.spread
     return fit_error_curve(errors[np.isfinite(errors)])

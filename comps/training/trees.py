@@ -10,18 +10,24 @@ from onnx import helper, numpy_helper
 
 from comps.features.properties import FOLDS
 
-_ROUNDS = 80
+_ROUNDS = 120
 _MOST_SALES = 200_000
 
 
-def boost(x: np.ndarray, target: np.ndarray, seed: int, rounds: int = _ROUNDS) -> lightgbm.Booster:
+def boost(
+    x: np.ndarray,
+    target: np.ndarray,
+    seed: int,
+    rounds: int = _ROUNDS,
+    weight: np.ndarray | None = None,
+) -> lightgbm.Booster:
     rows = np.random.default_rng(seed).permutation(len(x))[:_MOST_SALES]
-    x, target = x[rows], target[rows]
+    x, target, weight = x[rows], target[rows], None if weight is None else weight[rows]
     parameters = {
         "objective": "huber",
         # Huber's loss caps each step, so the cap must grow with the spread that there is to learn.
         "alpha": max(0.15, 0.3 * float(np.std(target))),
-        "learning_rate": 0.28 if len(x) > 3000 else 0.15,
+        "learning_rate": 0.2 if len(x) > 3000 else 0.1,
         "num_leaves": int(np.clip(len(x) // 60, 4, 31)),
         "min_data_in_leaf": int(np.clip(len(x) // 40, 3, 15)),
         "feature_fraction": 0.4,
@@ -33,13 +39,14 @@ def boost(x: np.ndarray, target: np.ndarray, seed: int, rounds: int = _ROUNDS) -
         "feature_pre_filter": False,
         "verbose": -1,
     }
-    return lightgbm.train(parameters, lightgbm.Dataset(x, target), rounds)
+    return lightgbm.train(parameters, lightgbm.Dataset(x, target, weight=weight), rounds)
 
 
 def fit_members(
-    x: np.ndarray, target: np.ndarray, fold: np.ndarray, seed: int
+    x: np.ndarray, target: np.ndarray, weight: np.ndarray, fold: np.ndarray, seed: int
 ) -> list[lightgbm.Booster]:
-    return [boost(x[fold != k], target[fold != k], seed + k) for k in range(FOLDS)]
+    shown = [fold != k for k in range(FOLDS)]
+    return [boost(x[r], target[r], seed + k, weight=weight[r]) for k, r in enumerate(shown)]
 
 
 def add_trees(graph: bytes, members: list[lightgbm.Booster]) -> bytes:

@@ -1,15 +1,17 @@
 """A batch from question to answer, including the subjects that cannot be valued."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from comps.errors import CompsError
 from comps.features.properties import Record, take
 from comps.inputs.subjects import Subjects
 from comps.model.model import Model
-from comps.settings import Settings
-from comps.valuation import flags
+from comps.settings import MAX_CANDIDATES
 from comps.valuation.completion import Completed, complete
+from comps.valuation.flags import Status
 from comps.valuation.pool import Pool
 from comps.valuation.register import Register
 from comps.valuation.valuer import Limits, Valuations, value_subjects
@@ -20,41 +22,42 @@ class Options(NamedTuple):
 
     radius_m: float | None = None
     comparables: int | None = None
+    method: str | None = None
+    min_similarity: float | None = None
     later_sales: bool = False
 
-    def limits(self, settings: Settings) -> Limits:
-        radius_m = settings.radius_m if self.radius_m is None else self.radius_m
-        comparables = settings.comparables if self.comparables is None else self.comparables
-        Settings(radius_m=radius_m, comparables=comparables, candidates=500)  # Checks their ranges.
-        return Limits(float(radius_m), comparables)
+    def limits(self, model: Model) -> Limits:
+        given = {
+            name: getattr(self, name) for name in Limits._fields if getattr(self, name) is not None
+        }
+        limits = Limits.of(replace(model.settings, candidates=MAX_CANDIDATES, **given))
+        if limits.method == "source" and model.source_head is None:
+            raise CompsError("This index lacks the source method. Build it with --method source.")
+        if self.min_similarity is not None and limits.method != "source":
+            raise CompsError("--min-similarity applies only with --method source.")
+        return limits
 
 
 class Batch(NamedTuple):
-    """One row a subject, in the order asked. `valued` marks those with the status ok."""
+    """One row a subject, in the order asked. Amounts of money are shown to `decimals`."""
 
     subjects: Completed
     valuations: Valuations
-    status: np.ndarray
-    valued: np.ndarray
     decimals: int
 
 
 def value_batch(
     subjects: Subjects, model: Model, pool: Pool, register: Register, options: Options
 ) -> Batch:
-    limits = options.limits(model.settings)
     completed = complete(subjects, model, register, pool.last_day, later_sales=options.later_sales)
-    status = np.full(len(subjects), flags.OK, object)
-    status[np.isnan(completed.properties.lat)] = flags.NO_POSITION
-    status[list(subjects.problems)] = flags.BAD_INPUT
-    usable = status == flags.OK
-    found = value_subjects(take(completed, usable), model, pool, limits)
-    valuations = _spread_over(found, usable)
-    status[usable & np.isnan(valuations.value)] = flags.NO_COMPARABLES
-    valuations = valuations._replace(flags=np.where(usable, valuations.flags, completed.flags))
+    status = np.where(np.isnan(completed.properties.lat), Status.NO_POSITION, Status.OK)
+    status[list(subjects.problems)] = Status.BAD_INPUT
+    usable = status == Status.OK
+    found = value_subjects(take(completed, usable), model, pool, options.limits(model))
+    found = _spread_over(found, usable)
+    found.status[~usable], found.flags[~usable] = status[~usable], completed.flags[~usable]
     # Cents are enough, unless prices are written in thousands or millions.
-    decimals = 2 if pool.sales.price[0] >= 5000 else 6
-    return Batch(completed, valuations, status, status == flags.OK, decimals)
+    return Batch(completed, found, 2 if pool.sales.price[0] >= 5000 else 6)
 
 
 def _spread_over(record: Record, usable: np.ndarray) -> Record:

@@ -8,8 +8,9 @@ from comps.features.geo import latlon_to_xyz
 from comps.features.properties import NEVER, NO_FOLD, NO_KEY, Properties, Sales, id_keys, take
 from comps.inputs.subjects import NO_DAY, Subjects
 from comps.model.model import Model
-from comps.valuation.flags import Flag
-from comps.valuation.register import NOT_FOUND, REACH_M, Register
+from comps.valuation.flags import Flag, combine
+from comps.valuation.pairs import Seekers
+from comps.valuation.register import NOT_FOUND, Register
 
 _SAME_POINT_M = 1.0
 _ELSEWHERE_M = 500.0
@@ -18,8 +19,7 @@ _ELSEWHERE_M = 500.0
 class Completed(NamedTuple):
     """Subjects ready to value. Latitude is NaN where none could be found.
 
-    `fold` picks the member of the model that has not seen the subject's own price, where one could
-    have. `lent` and `guessed` mark the attributes taken from the parcel and from what is typical.
+    `lent` and `guessed` mark the attributes taken from the parcel and from what is typical.
     """
 
     properties: Properties
@@ -31,6 +31,9 @@ class Completed(NamedTuple):
     guessed: np.ndarray
     guess_variance: np.ndarray
     flags: np.ndarray
+
+    def seekers(self) -> Seekers:
+        return Seekers(self.properties, self.before_day, self.parcel_key, self.fold)
 
 
 def complete(
@@ -58,18 +61,19 @@ def complete(
     guessed = gaps & np.isfinite(attributes)
     blank = gaps.all(axis=1) & guessed.any(axis=1)
     in_the_past = day <= model.last_day
-    for flag, where in {
-        Flag.PARCEL_ATTRIBUTES: lent.any(axis=1),
-        Flag.LATER_ATTRIBUTES: lent.any(axis=1) & (stored.day > day),
-        Flag.TYPICAL_ATTRIBUTES: guessed.any(axis=1) & ~blank,
-        Flag.TYPICAL_PROPERTY: blank,
-        Flag.PARCEL_ELSEWHERE: known & (apart > _ELSEWHERE_M),
-        Flag.NEW_CATEGORY: subjects.new_category,
-        Flag.RETROSPECTIVE: dated & (day <= last_day),
-        Flag.LATER_SALES: dated & later_sales & (day <= last_day),
-        Flag.UNDATED: np.full(len(day), not dated),
-    }.items():
-        flags[where] |= flag.value
+    flags |= combine(
+        {
+            Flag.PARCEL_ATTRIBUTES: lent.any(axis=1),
+            Flag.LATER_ATTRIBUTES: lent.any(axis=1) & (stored.day > day),
+            Flag.TYPICAL_ATTRIBUTES: guessed.any(axis=1) & ~blank,
+            Flag.TYPICAL_PROPERTY: blank,
+            Flag.PARCEL_ELSEWHERE: known & (apart > _ELSEWHERE_M),
+            Flag.NEW_CATEGORY: subjects.new_category,
+            Flag.RETROSPECTIVE: dated & (day <= last_day),
+            Flag.LATER_SALES: dated & later_sales & (day <= last_day),
+            Flag.UNDATED: np.full(len(day), not dated),
+        }
+    )
     return Completed(
         properties=properties,
         before_day=day if dated and not later_sales else np.full_like(day, NEVER),
@@ -108,23 +112,37 @@ def _own_fold(register: Register, key: np.ndarray, otherwise: np.ndarray) -> np.
 
 def _identify(subjects: Subjects, register: Register) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each subject's parcel key, the fold of the sales on its point, and flags."""
+    records, points = register.records, latlon_to_xyz(subjects.lat, subjects.lon)
+    named = np.array([parcel is not None for parcel in subjects.parcel_id], bool)
     pairs = zip(subjects.parcel_id, subjects.sale_id, strict=True)
     key = id_keys(parcel or (sale and f"sale {sale}") for parcel, sale in pairs)
-    named = np.array([parcel is not None for parcel in subjects.parcel_id], bool)
-    unknown = np.equal(*register.span(key))
-    flags = np.where(named & unknown, Flag.UNKNOWN_PARCEL.value, 0)
-    fold = np.full(len(key), NO_FOLD)
+    start, end = register.span(key)
+    # Two files may number their rows alike, so a sale id counts only on that sale's own point.
+    sold = latlon_to_xyz(records.properties.lat[end - 1], records.properties.lon[end - 1])
+    unknown = (start == end) | ~named & ~(np.linalg.norm(points - sold, axis=1) <= _SAME_POINT_M)
+    key[unknown] = NO_KEY
+    flags, fold = (
+        np.where(named & unknown, Flag.UNKNOWN_PARCEL.value, 0),
+        np.full(len(key), NO_FOLD),
+    )
 
-    # A described subject is a known parcel only on its very point; a bare point may be a bit off.
     rows = np.flatnonzero(unknown & np.isfinite(subjects.lat))
-    bare = np.isnan(subjects.attributes[rows]).all(axis=1)
-    points = latlon_to_xyz(subjects.lat[rows], subjects.lon[rows])
-    site = register.nearest_site(points, np.where(bare, REACH_M, _SAME_POINT_M))
-    record = register.sites.record[site]
-    there = (site != NOT_FOUND) & ~(named[rows] & (register.records.parcel_id[record] != b""))
+    site = register.nearest_site(points[rows])
+    rows, site = rows[site != NOT_FOUND], site[site != NOT_FOUND]
+    record, given = register.sites.record[site], subjects.attributes[rows]
+    exact = np.linalg.norm(points[rows] - register.sites.point[site], axis=1) <= _SAME_POINT_M
+    there = exact | _could_be(given, records.properties.attributes[record])
+    there &= ~(named[rows] & (records.parcel_id[record] != b""))
     alone = there & ~register.sites.shared[site]
-    key[rows[alone]] = register.records.key[record[alone]]
-    fold[rows[there]] = register.records.fold[record[there]]
+    key[rows[alone]] = records.key[record[alone]]
+    fold[rows[there]] = records.fold[record[there]]
     flags[rows[alone]] |= Flag.PARCEL_BY_POSITION.value
-    flags[rows[there & ~alone & bare]] |= Flag.SHARED_POINT.value
-    return np.where(np.equal(*register.span(key)), NO_KEY, key), fold, flags
+    flags[rows[there & ~alone & np.isnan(given).all(axis=1)]] |= Flag.SHARED_POINT.value
+    return key, fold, flags
+
+
+def _could_be(given: np.ndarray, stored: np.ndarray) -> np.ndarray:
+    """A point a little off a parcel's own means that parcel, unless it describes another home."""
+    count = np.isfinite(given).sum(axis=1)
+    differing = (np.abs(given - stored) > 0).sum(axis=1)
+    return (differing <= count // 6) | (2 * count < given.shape[1])

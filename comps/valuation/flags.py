@@ -1,11 +1,18 @@
 """What an answer says about itself: its status, and what was assumed or is doubtful."""
 
-from enum import IntFlag, auto
+from enum import IntEnum, IntFlag, auto
 
-OK = "ok"
-NO_COMPARABLES = "no_comparables"
-NO_POSITION = "no_position"
-BAD_INPUT = "bad_input"
+import numpy as np
+
+
+class Status(IntEnum):
+    OK = 0
+    NO_COMPARABLES = auto()
+    NO_POSITION = auto()
+    BAD_INPUT = auto()
+    UNLIKE_ANY_SALE = auto()
+    TOO_FAR_AHEAD = auto()
+    NONE_SIMILAR = auto()
 
 
 class Flag(IntFlag):
@@ -22,6 +29,10 @@ class Flag(IntFlag):
     RETROSPECTIVE = auto()
     LATER_SALES = auto()
     UNDATED = auto()
+    UNUSUAL_SUBJECT = auto()
+    FAR_AHEAD = auto()
+    SUSPECT_COMPARABLE = auto()
+    UNADJUSTED = auto()
 
 
 MEANINGS = {
@@ -36,12 +47,32 @@ MEANINGS = {
     Flag.UNKNOWN_PARCEL: "The index does not have this parcel id.",
     Flag.PARCEL_ELSEWHERE: "The parcel's stored position is over 500 m from the given point.",
     Flag.NEW_CATEGORY: "A category that no sale has counts as unknown.",
-    Flag.FEW_COMPARABLES: "Fewer sales than asked for lie within the radius.",
+    Flag.FEW_COMPARABLES: "Fewer comparables were found than were asked for.",
     Flag.RETROSPECTIVE: "Retrospective: the model and market index have seen sales from after the "
     "valuation date.",
     Flag.LATER_SALES: "Sales from after the valuation date were admitted as comparables.",
     Flag.UNDATED: "The sales have no dates, so prices are not adjusted for market time.",
+    Flag.UNUSUAL_SUBJECT: "The subject is unlike nearly every sale, so the range is wider. Check "
+    "its attributes and their units.",
+    Flag.FAR_AHEAD: "The valuation date is over 18 months after the latest sale. The market is "
+    "taken to stand still after those, and the range is wider.",
+    Flag.SUSPECT_COMPARABLE: "For want of others, a sale with a suspect price is shown. All that "
+    "is odd in its price is discounted.",
+    Flag.UNADJUSTED: "Source method: prices are averaged as paid, without adjustment.",
 }
+REFUSALS = {
+    Status.UNLIKE_ANY_SALE: "An attribute lies far beyond that of every sale. Check the subject's "
+    "attributes and their units.",
+    Status.TOO_FAR_AHEAD: "The valuation date is over five years after the latest sale. Check the "
+    "date, or build the index from newer sales.",
+    Status.NONE_SIMILAR: "No candidate is similar enough. Lower --min-similarity, or use --method "
+    "adjusted.",
+}
+
+
+def combine(conditions: dict[Flag, np.ndarray | np.bool_]) -> np.ndarray:
+    """Each subject's flags as one number."""
+    return np.sum([flag.value * holds for flag, holds in conditions.items()], axis=0)
 
 
 def flag_names(flags: int) -> list[str]:

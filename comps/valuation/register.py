@@ -9,7 +9,7 @@ from comps.features.geo import latlon_to_xyz
 from comps.features.properties import NO_FOLD, Properties, concatenate, id_keys, take
 from comps.valuation.pool import Pool
 
-REACH_M = 20.0  # A bare point this close to a parcel's own point means that parcel.
+REACH_M = 20.0  # A point this close to a parcel's own point means that parcel.
 NOT_FOUND = -1
 
 _BOX_M = 2 * REACH_M
@@ -57,15 +57,15 @@ class Register(NamedTuple):
             moving = moving[record[moving] + 1 < end[moving]]
         return np.where(record < end, record, NOT_FOUND)
 
-    def nearest_site(self, points: np.ndarray, reach_m: np.ndarray) -> np.ndarray:
-        """The nearest site within each point's reach, which is at most REACH_M, or NOT_FOUND."""
+    def nearest_site(self, points: np.ndarray) -> np.ndarray:
+        """The nearest site within REACH_M of each point, or NOT_FOUND."""
         boxes = _boxes(points[:, None] + _CORNERS).ravel()
         start = np.searchsorted(self.sites.box, boxes)
         count = np.searchsorted(self.sites.box, boxes, "right") - start
         asker = np.repeat(np.arange(len(boxes)) // len(_CORNERS), count)
         site = np.arange(count.sum()) + np.repeat(start - np.cumsum(count) + count, count)
         distance = np.linalg.norm(self.sites.point[site] - points[asker], axis=1)
-        close = np.flatnonzero(distance <= reach_m[asker])
+        close = np.flatnonzero(distance <= REACH_M)
         close = close[np.argsort(distance[close], kind="stable")]
         askers, first = np.unique(asker[close], return_index=True)
         nearest = np.full(len(points), NOT_FOUND)

@@ -7,18 +7,21 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from comps.features.geo import latlon_to_cells
+from comps.features.market_index import HORIZON_DAYS
 from comps.features.properties import concatenate, take
-from comps.model.graph import run_graph
 from comps.model.model import Model
 from comps.model.tower import log_area
+from comps.settings import Settings
 from comps.valuation.adjustments import NEIGHBOURHOOD_RESOLUTION, Adjustments, adjust
 from comps.valuation.completion import Completed
-from comps.valuation.flags import Flag
+from comps.valuation.flags import Flag, Status, combine
 from comps.valuation.pairs import Pairs, find_pairs
 from comps.valuation.pool import Pool
+from comps.valuation.weighing import source_similarity, weigh, weigh_by_similarity
 
 _CHUNK = 2048
 _MOST_THREADS = 8
+_MOST_DAYS_AHEAD = 5 * 366
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,6 +32,12 @@ class Limits(NamedTuple):
 
     radius_m: float
     comparables: int
+    method: str
+    min_similarity: float
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Limits":
+        return cls(*(getattr(settings, name) for name in cls._fields))
 
 
 class Comparables(NamedTuple):
@@ -43,15 +52,17 @@ class Comparables(NamedTuple):
 
 
 class Valuations(NamedTuple):
-    """One row a subject. Without comparables, the figures are NaN.
+    """One row a subject. Unless its status is OK, the figures are NaN.
 
-    `spread` is the uncalibrated standard deviation of the log value.
+    `fsd` is the forecast standard deviation of the log value, and `spread` that before calibration.
     """
 
     value: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    fsd: np.ndarray
     spread: np.ndarray
+    status: np.ndarray
     flags: np.ndarray
     comparables: Comparables
 
@@ -85,33 +96,69 @@ def _value(
 ) -> Valuations:
     own, tower = subjects.properties, model.tower
     count = max(model.settings.candidates, limits.comparables)
-    pairs = find_pairs(
-        own,
-        subjects.before_day,
-        subjects.parcel_key,
-        subjects.fold,
-        tower,
-        pool,
-        limits.radius_m,
-        count,
-    )
-    chosen, weight, kept, head_spread = _weigh(pairs, model.head, limits.comparables)
-    row, distance_m = pairs.candidates.row[chosen], pairs.candidates.distance_m[chosen]
-    found = (row >= 0).sum(axis=1)
-
-    lines = adjust(subjects, neighbourhood, row, distance_m, pairs.log_value, kept, tower, pool)
+    pairs = find_pairs(subjects.seekers(), tower, pool, limits.radius_m, count)
+    choice, kept, head_spread = weigh(pairs, model.head, limits.comparables)
     adjusted = np.exp(pairs.log_value[:, None] + kept)
-    value = np.where(found > 0, (weight * adjusted).sum(axis=1), np.nan)
+    value = np.where(choice.used[:, 0], (choice.weight * adjusted).sum(axis=1), np.nan)
+    strangeness, hopeless = model.familiar.judge(own.attributes, tower.scaling)
     spread = np.hypot(head_spread, pool.market.doubt_on(own.day))
-    spread = model.errors.widened(spread, subjects.guess_variance)
-    spread[found == 0] = np.nan
-    reach = np.exp(model.errors.half_range(spread))
-    similarity = similarity_to(row, value, spread, own.attributes, model, pool)
-    flags = subjects.flags | np.where(
-        (found > 0) & (found < limits.comparables), Flag.FEW_COMPARABLES.value, 0
+    spread = model.errors.widened(spread, subjects.guess_variance + strangeness**2)
+
+    row, distance_m = choice.of(pairs.candidates.row), choice.of(pairs.candidates.distance_m)
+    if model.source_head is None or limits.method == "adjusted":
+        lines = adjust(subjects, neighbourhood, row, distance_m, pairs.log_value, kept, tower, pool)
+        similarity = similarity_to(row, value, spread, own.attributes, model, pool)
+        found = Comparables(row, distance_m, similarity, choice.weight, adjusted, lines)
+    else:
+        found = _as_paid(subjects, pairs, model.source_head, model, pool, limits)
+        best_guess, value = value, (found.weight * found.adjusted_price).sum(axis=1)
+        # The price is likeliest near the adjusted value, so straying from it widens the range.
+        spread = model.errors.widened(spread, np.log(np.maximum(value, 1e-9) / best_guess) ** 2)
+
+    ahead = own.day - pool.last_day
+    refusals = {
+        Status.TOO_FAR_AHEAD: ahead > _MOST_DAYS_AHEAD,
+        Status.NO_COMPARABLES: ~choice.used[:, 0],
+        Status.UNLIKE_ANY_SALE: hopeless,
+        Status.NONE_SIMILAR: found.row[:, 0] < 0,
+    }
+    status = np.select(list(refusals.values()), list(refusals), Status.OK)
+    valued = status == Status.OK
+    value, spread = np.where(valued, value, np.nan), np.where(valued, spread, np.nan)
+    flags = subjects.flags | combine(
+        {
+            Flag.FEW_COMPARABLES: valued & (found.row[:, -1] < 0),
+            Flag.UNUSUAL_SUBJECT: strangeness > 0,
+            Flag.FAR_AHEAD: ahead > HORIZON_DAYS,
+            Flag.SUSPECT_COMPARABLE: valued
+            & ((found.row >= 0) & (pool.suspect[found.row] > 0)).any(axis=1),
+            Flag.UNADJUSTED: valued & (limits.method == "source"),
+        }
     )
-    comparables = Comparables(row, distance_m, similarity, weight, adjusted, lines)
-    return Valuations(value, value / reach, value * reach, spread, flags, comparables)
+    reach, fsd = np.exp(model.errors.half_range(spread)), model.errors.standard_deviation(spread)
+    found = found._replace(row=np.where(valued[:, None], found.row, -1))
+    return Valuations(value, value / reach, value * reach, fsd, spread, status, flags, found)
+
+
+def _as_paid(
+    subjects: Completed, pairs: Pairs, source_head: bytes, model: Model, pool: Pool, limits: Limits
+) -> Comparables:
+    """The source method. Its only adjustment is for size, where prices are compared by area."""
+    similarity = source_similarity(pairs, source_head)
+    choice = weigh_by_similarity(pairs, similarity, limits.min_similarity, limits.comparables)
+    row = np.where(choice.used, choice.of(pairs.candidates.row), -1)
+    column, none = model.tower.area_column, np.zeros(row.shape)
+    larger = log_area(subjects.properties.attributes, column)[:, None]
+    larger = larger - log_area(pool.sales.properties.attributes[row], column)
+    for_size = pool.sales.price[row] * np.expm1(larger)
+    return Comparables(
+        row=row,
+        distance_m=choice.of(pairs.candidates.distance_m),
+        similarity=choice.of(similarity),
+        weight=choice.weight,
+        adjusted_price=pool.sales.price[row] + for_size,
+        adjustments=Adjustments(none, none, none, none, for_size, none),
+    )
 
 
 def similarity_to(
@@ -123,21 +170,6 @@ def similarity_to(
     pool: Pool,
 ) -> np.ndarray:
     """The chance that each subject's price is within the threshold of each sale's, as paid."""
-    area = model.tower.area_column
-    paid = np.log(pool.sales.price[row]) - log_area(pool.sales.properties.attributes[row], area)
-    gap = paid - (np.log(value) - log_area(attributes, area))[:, None]
+    own = np.log(value) - log_area(attributes, model.tower.area_column)
+    gap = pool.log_paid[row] - own[:, None]
     return model.errors.chance_within(gap, spread[:, None], model.settings.similarity_threshold)
-
-
-def _weigh(
-    pairs: Pairs, head: bytes, count: int
-) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
-    """Rank the candidates, then judge the best alone, so that the value rests on them only."""
-    present = (pairs.candidates.row >= 0).astype(np.float32)
-    inputs = {"features": pairs.features, "residual": pairs.residual, "present": present}
-    score = run_graph(head, **inputs)[0].astype(float)
-    chosen = (np.arange(len(score))[:, None], np.argsort(-score, axis=1, kind="stable")[:, :count])
-    _, kept, spread = run_graph(head, **{name: part[chosen] for name, part in inputs.items()})
-    weight = np.exp(score[chosen] - score[chosen][:, :1])
-    weight /= weight.sum(axis=1, keepdims=True)
-    return chosen, weight, kept.astype(float), spread.astype(float)

@@ -1,7 +1,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from datetime import date, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -78,6 +79,7 @@ def test_a_mistyped_column_stops_the_batch(index, unseen):
 
 def test_sql_returns_awkward_results_and_cannot_change_the_tables(index):
     assert index.sql("SELECT 1 AS a, 2 AS a, INTERVAL 2 DAY AS b").row(0) == (1, 2, "2 days")
+    assert index.sql("SELECT union_value(n := 2)").item() == "2"
     with pytest.raises(comps.CompsError):
         index.sql("DELETE FROM sales")
     index.sql("DROP VIEW sales")
@@ -90,3 +92,13 @@ def test_an_answer_gives_its_comparables_as_a_frame(index):
     lines = frame.select(pl.sum_horizontal(pl.col("^adjust_.*$"))).to_series()
     assert (frame["price"] + lines - frame["adjusted_price"]).abs().max() < 2
     assert frame["date"].dtype == pl.Date and frame.height == 10
+
+
+def test_awkward_python_values_are_taken(index):
+    assert index.query("41.2", "-96.6", comparables=np.int64(3)) == index.query(
+        41.2, -96.6, comparables=3
+    )
+    subjects = pl.DataFrame(
+        {"lat": 41.2, "lon": -96.6, "value": 1, "value_given": 2, "wait": timedelta(3)}
+    )
+    assert index.value(subjects, store=False).row(0)[-3:] == (1, 2, 3)

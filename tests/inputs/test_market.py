@@ -1,6 +1,7 @@
 import json
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -209,7 +210,7 @@ def test_dates_open_to_both_orders_are_asked_about():
         (CSV.replace("price", "Amount"), r"no price column. Found: .*Amount.*--column price="),
         (CSV.replace("date", "when"), "when holds dates"),
         (CSV.replace("lat,lon", "lon,lat"), "swapped"),
-        (CSV.replace("price,living_m2", "Sale Price,Sold Price"), "could each be the price column"),
+        (CSV.replace("price,living_m2", "Price,Sold Price"), "could each be the price column"),
         (CSV.replace("lot_m2", "Wall"), "2 columns are called wall"),
         (SALES.head(20).write_csv(), "only 20 usable sales. At least 50"),
         (CSV.splitlines()[0], "only 0 usable sales"),
@@ -221,3 +222,110 @@ def test_dates_open_to_both_orders_are_asked_about():
 def test_a_bad_file_gets_a_message_that_names_the_cause(content, message, tmp_path):
     with pytest.raises(CompsError, match=message):
         read(saved(tmp_path, content))
+
+
+@pytest.mark.parametrize("word", ["Łódź żółć", "ไม้ é 砖", "m²"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_unicode_is_never_taken_for_a_code_page(word, encoding, tmp_path):
+    market = read(saved(tmp_path, CSV.replace("timber", word).encode(encoding)))
+    assert word in market.sales["wall"]
+
+
+@pytest.mark.parametrize("pattern", ["%Y%m%d", "%b %d, %Y", "%Y/%m/%d", "%Y-%m"])
+def test_dates_under_an_unknown_header_are_asked_about(pattern, tmp_path, capsys):
+    path = saved(tmp_path, dates_as(pattern).replace("date", "when"))
+    with pytest.raises(CompsError, match="when holds dates"):
+        read(path)
+    assert not read(path, ignore=["when"]).schema.dated
+    assert "no date column" in capsys.readouterr().err
+
+
+def test_ids_match_across_case_and_lost_zeros():
+    def numbered(frame, prefix):
+        return frame.with_columns(pl.col("parcel_id").str.replace("P0", prefix) + "a")
+
+    shouting = numbered(SALES.drop("lat", "lon"), "").with_columns(
+        pl.col("parcel_id").str.to_uppercase()
+    )
+    market = read(shouting, numbered(TOWN.parcels, "000"))
+    assert market.sales.height == 80 and market.sales["parcel_id"].str.starts_with("000").all()
+
+
+def test_a_placeholder_is_no_parcel_id(capsys):
+    sales = SALES.with_columns(SALES["parcel_id"].clone().scatter(range(30), "0"))
+    assert read(sales).sales["parcel_id"].null_count() == 30
+    assert "Not taken as parcel ids" in capsys.readouterr().err
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path):
+    lines = CSV.splitlines()
+    lines[3], lines[9] = lines[3].replace(",P", ',"P'), lines[9].replace(",41.", '",41.')
+    with pytest.raises(CompsError, match="a quote in row 4 is not closed"):
+        read(saved(tmp_path, "\n".join(lines)))
+
+
+def test_a_shifted_row_is_found_though_its_last_cell_was_empty(tmp_path):
+    lines = (
+        SALES.with_columns(view=pl.when(pl.col("condition") > 4).then(1)).write_csv().splitlines()
+    )
+    row = next(at for at, line in enumerate(lines) if line.endswith(","))
+    lines[row] = lines[row].replace("00,", ",00,", 1)
+    market = read(saved(tmp_path, "\n".join(lines)))
+    assert market.rejected["reason"].to_list() == ["more cells than columns"]
+
+
+def test_numbers_with_a_unit_or_a_word_for_unknown_stay_numbers():
+    lot = (
+        pl.when(pl.col("condition") > 3)
+        .then(pl.col("lot_m2").cast(str))
+        .otherwise(pl.lit("not stated"))
+    )
+    sales = SALES.with_columns(
+        living_m2=pl.format("{} m2", "living_m2"),
+        lot_m2=lot,
+        tax_ref=pl.col("lot_m2") * 7919 % 100_003,
+    )
+    market = read(sales)
+    assert market.sales["living_m2"].sum() == SALES["living_m2"].sum()
+    assert [market.schema.require(n).kind for n in ("lot_m2", "tax_ref")] == ["number", "text"]
+
+
+def test_one_mistyped_year_does_not_move_the_latest_sale():
+    sales = comps.generate_town(900, years=1).sales
+    market = read(with_cell(sales, 899, "date", "2026-06-30"))
+    assert market.rejected["reason"].to_list() == ["bad date"]
+
+
+def test_degrees_stay_degrees_under_a_crs_and_a_pandas_index_is_a_column():
+    indexed = SALES.to_pandas().set_index("parcel_id")
+    assert_frame_equal(read(indexed, crs="EPSG:32614").sales, read(SALES).sales)
+
+
+def test_the_header_is_found_with_one_known_word(tmp_path):
+    text = CSV.replace("sale_id,parcel_id,lat,lon,date", ",key,north,east,day", 1)
+    columns = {"lat": "north", "lon": "east", "date": "day"}
+    assert read(saved(tmp_path, text), columns=columns).sales.height == 80
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        (pl.col("price") / pl.col("living_m2")).round(),
+        (pl.col("price") * 0.0178).round(2),
+        pl.col("price").log(),
+        pl.format("band {}", pl.col("price") // 80_000),
+    ],
+    ids=["per area", "a tax", "a logarithm", "bands"],
+)
+def test_an_attribute_that_gives_the_price_away_is_left_out(leak, capsys):
+    market = read(SALES.with_columns(extra=leak))
+    assert [a.name for a in market.schema.attributes if a.kind == "text"] == ["extra"]
+    assert "Left out of the model: extra" in capsys.readouterr().err
+
+
+def test_an_honest_appraisal_is_no_leak():
+    noise = pl.Series(np.random.default_rng(0).lognormal(0, 0.08, 80))
+    assert (
+        read(SALES.with_columns(assessed=pl.col("price") * noise)).schema.modelled[-1].name
+        == "assessed"
+    )

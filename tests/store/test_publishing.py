@@ -121,6 +121,7 @@ def test_the_model_is_reused_until_it_no_longer_fits(
         "the price basis has changed": {"reading": comps.Reading({"land_area": "lot_m2"})},
         "settings have changed (radius_m)": {"settings": replace(QUICK, radius_m=500)},
         "the sales cover other territory": {"sales": known.with_columns(pl.col("lat") + 1)},
+        "living_m2 has another scale": {"sales": known.with_columns(pl.col("living_m2") * 10.76)},
         "the number of sales has changed": {"sales": known.tail(1500)},
         "it has seen later sales": {"sales": known.head(1900)},
         "you asked for it": {"retrain": True},
@@ -144,3 +145,8 @@ def test_a_newer_format_is_refused(own_index):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
     with pytest.raises(CompsError, match=r"format 99.*Upgrade comps"):
         comps.Index(own_index).query(41.2, -96.6)
+
+
+def test_a_copy_without_its_results_still_answers(own_index):
+    shutil.rmtree(own_index / "results")
+    assert comps.Index(own_index).query(41.2, -96.6).status == "ok"

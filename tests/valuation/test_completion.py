@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
-from towns import QUICK
+from towns import QUICK, ROLES, TINY
 
 import comps
 
@@ -80,3 +80,23 @@ def test_guesses_follow_what_is_known(index):
         return answer.subject["attributes"]["bedrooms"]
 
     assert bedrooms(80) <= 2 and bedrooms(270) >= 5
+
+
+def test_a_described_point_beside_a_parcel_is_that_parcel_only_if_it_could_be(index, sale):
+    def parcel(**attributes):
+        return index.query(sale["lat"] + 0.00003, sale["lon"], attributes=attributes).subject[
+            "parcel_id"
+        ]
+
+    own = {name: cell for name, cell in sale.items() if name not in (*ROLES, "address")}
+    assert parcel(condition=1) == parcel(**own | {"condition": 1}) == sale["parcel_id"]
+    assert parcel(**own | {"living_m2": 301, "lot_m2": 1001}) is None
+
+
+def test_without_parcel_ids_resales_are_one_parcel_and_sale_ids_lend_nothing(known, tmp_path):
+    comps.build_index(known.drop("parcel_id"), index=tmp_path, settings=TINY)
+    resold = known.filter(pl.len().over("parcel_id") == 2).row(0, named=True)
+    answer = comps.Index(tmp_path).query(resold["lat"], resold["lon"])
+    assert len(answer.history) == 2 and min(comp["distance_m"] for comp in answer.comps) > 0
+    namesake = pl.DataFrame({"sale_id": known["sale_id"][:20], "lat": 41.24, "lon": -96.6})
+    assert set(comps.Index(tmp_path).value(namesake)["attributes_from"]) == {"typical"}

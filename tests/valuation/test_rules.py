@@ -120,7 +120,7 @@ def test_an_attribute_unknown_on_both_sides_is_not_adjusted(known, unseen, tmp_p
     comps.build_index(gappy, index=tmp_path, settings=QUICK)
     seen = set()
     for sale in unseen.drop("date", "parcel_id").head(30).iter_rows(named=True):
-        sale |= {"condition": None, "lot_m2": None, "lat": sale["lat"] + 0.0001}
+        sale |= {"condition": None, "lot_m2": None, "lat": sale["lat"] + 0.0001, "parcel_id": "new"}
         answer = ask(comps.Index(tmp_path), sale)
         assert answer.subject["assumed"] == ["condition"]
         for comp in answer.comps:

@@ -1,0 +1,1 @@
+"""Judges comps and its baselines on held-out sales, and searches for better settings."""

@@ -11,6 +11,10 @@ class DamagedError(CompsError):
     """A stored file is not as it was written."""
 
 
+class CorruptImageError(CompsError):
+    """An image cannot be decoded, or is too large to try."""
+
+
 def suggest(word: str, choices: Iterable[str], *, most: int = 25) -> str:
     """A sentence that offers the choice nearest to a mistyped word, or else lists the choices."""
     from difflib import get_close_matches

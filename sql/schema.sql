@@ -32,3 +32,6 @@ FROM read_parquet({evaluation_values}, hive_partitioning = false, union_by_name 
 
 CREATE VIEW evaluation_curves AS
 FROM read_parquet({evaluation_curves}, hive_partitioning = false, union_by_name = true);
+
+CREATE VIEW additions AS
+FROM read_parquet({additions}, hive_partitioning = false, union_by_name = true);

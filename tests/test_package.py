@@ -7,20 +7,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 STAGES = [
-    *("errors", "progress", "settings", "database"),
-    *(
-        "inputs",
-        "features",
-        "model",
-        "retrieval",
-        "valuation",
-        "training",
-        "evaluation",
-        "store",
-        "demo",
-        "api",
-        "cli",
-    ),
+    *("errors", "progress", "settings", "database", "tasks", "inputs", "rasters", "imagery"),
+    *("features", "model", "retrieval", "valuation", "training", "evaluation", "additions"),
+    *("store", "demo", "report", "api", "server", "cli"),
 ]
 
 

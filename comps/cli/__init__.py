@@ -9,7 +9,19 @@ import click
 from comps.errors import CompsError
 from comps.progress import log
 
-_COMMANDS = ("demo", "build-index", "query", "value", "sql", "info", "train", "evaluate", "tune")
+_COMMANDS = (
+    "demo",
+    "build-index",
+    "query",
+    "value",
+    "sql",
+    "info",
+    "train",
+    "evaluate",
+    "tune",
+    "inspect",
+    "additions",
+)
 
 
 class _Commands(click.Group):

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 import comps
-from comps.cli.options import format_option, market_arguments, market_options
+from comps.cli.market_options import market_arguments, market_options
+from comps.cli.options import format_option
 from comps.cli.output import write_rows
 from comps.evaluation.plan import BASELINES, SPLITS, Plan
 

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import comps
-from comps.cli.options import market_arguments, market_options
+from comps.cli.market_options import market_arguments, market_options
 
 
 @click.command("train")

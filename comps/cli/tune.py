@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import comps
-from comps.cli.options import market_arguments, market_options
+from comps.cli.market_options import market_arguments, market_options
 from comps.errors import CompsError
 
 _HEADING = "# Written by comps tune."

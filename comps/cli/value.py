@@ -7,11 +7,10 @@ import comps
 from comps.cli.options import (
     format_option,
     index_option,
-    pop_reading,
     question_options,
-    reading_options,
 )
 from comps.cli.output import check_destination, save_frame, write_rows
+from comps.cli.reading_options import pop_reading, reading_options
 
 
 @click.command("value")

@@ -132,6 +132,12 @@ def parse_date(text: str, *, day_first: bool) -> date | None:
     return found if FIRST_YEAR <= found.year <= LAST_YEAR else None
 
 
+def date_in_name(name: str) -> date | None:
+    """The date of a survey that is called 2021, 2021-06 or 2021-06-30."""
+    dated = re.fullmatch(r"(19|20)\d\d(-\d\d){0,2}", name)
+    return parse_date(name, day_first=False) if dated else None
+
+
 def day_number(day: date) -> int:
     return day.toordinal() - EPOCH.toordinal()
 

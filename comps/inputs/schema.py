@@ -43,6 +43,9 @@ class Schema:
     headers: dict[str, str]
     attributes: list[Attribute]
     per_area: bool = False
+    # Prices are shown per `price_unit`, of which one unit of the land area column holds this many.
+    price_unit: str | None = None
+    price_units_per_area: float = 1.0
 
     @property
     def dated(self) -> bool:

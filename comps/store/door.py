@@ -18,6 +18,7 @@ _RESULT_TABLES = (
     "evaluations",
     "evaluation_values",
     "evaluation_curves",
+    "additions",
 )
 _STAMP = ".door.json"
 

@@ -1,8 +1,6 @@
 """Values completed subjects. A single query is a batch of one."""
 
-import os
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from comps.features.properties import concatenate, take
 from comps.model.model import Model
 from comps.model.tower import log_area
 from comps.settings import Settings
+from comps.tasks import in_threads
 from comps.valuation.adjustments import NEIGHBOURHOOD_RESOLUTION, Adjustments, adjust
 from comps.valuation.completion import Completed
 from comps.valuation.flags import Flag, Status, combine
@@ -20,11 +19,7 @@ from comps.valuation.pool import Pool
 from comps.valuation.weighing import source_similarity, weigh, weigh_by_similarity
 
 _CHUNK = 2048
-_MOST_THREADS = 8
 _MOST_DAYS_AHEAD = 5 * 366
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Limits(NamedTuple):
@@ -67,17 +62,6 @@ class Valuations(NamedTuple):
     comparables: Comparables
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """FAISS, DuckDB, ONNX Runtime and numpy all release the GIL while they work."""
-    if len(items) == 1:
-        return [work(items[0])]
-    from concurrent.futures import ThreadPoolExecutor
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(min(cores or 1, _MOST_THREADS)) as threads:
-        return list(threads.map(work, items))
-
-
 def value_subjects(subjects: Completed, model: Model, pool: Pool, limits: Limits) -> Valuations:
     """All subjects must have a position. They are worked through by neighbourhood."""
     where = subjects.properties
@@ -88,7 +72,7 @@ def value_subjects(subjects: Completed, model: Model, pool: Pool, limits: Limits
         return _value(take(subjects, rows), neighbourhood[rows], model, pool, limits)
 
     chunks = np.array_split(order, len(order) // _CHUNK + 1)
-    return take(concatenate(in_threads(value_chunk, chunks)), np.argsort(order))
+    return take(concatenate(list(in_threads(value_chunk, chunks))), np.argsort(order))
 
 
 def _value(

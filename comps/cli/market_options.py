@@ -1,0 +1,41 @@
+"""Options of the commands that learn from a market."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from comps.cli.options import Decorator, index_option, together
+from comps.cli.reading_options import pop_reading, sales_reading_options
+from comps.settings import Settings, load_settings
+
+
+def _setting_option(name: str, default: Any, about: str, choices: tuple[str, ...]) -> Decorator:
+    flag = "--" + name.replace("_", "-")
+    if isinstance(default, bool):
+        return click.option(flag, is_flag=True, default=None, help=about)
+    kind = click.Choice(choices) if choices else type(default)
+    return click.option(flag, type=kind, help=f"{about} [default: {default}]")
+
+
+market_options = together(
+    click.argument("sales", type=click.Path(path_type=Path)),
+    click.option(
+        "--parcels", type=click.Path(path_type=Path), help="Parcels with today's attributes."
+    ),
+    index_option,
+    sales_reading_options,
+    click.option("--config", type=click.Path(path_type=Path), help="A TOML file of settings."),
+    *(
+        _setting_option(f.name, f.default, f.metadata["about"], f.metadata["choices"])
+        for f in fields(Settings)
+    ),
+)
+
+
+def market_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """Gather the flags of `market_options` into the API's `settings` and `reading`."""
+    flags = {f.name: given.pop(f.name) for f in fields(Settings)}
+    settings, reading = load_settings(given.pop("config"), flags), pop_reading(given)
+    return given | {"settings": settings, "reading": reading}

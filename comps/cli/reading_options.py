@@ -1,0 +1,38 @@
+"""Options that say how to read the user's files. Each fills the field of `Reading` with its name."""
+
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from comps.cli.options import name_value_pairs, together
+from comps.inputs.schema import ROLES, Reading
+
+reading_options = together(
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="ROLE=HEADER",
+        callback=name_value_pairs,
+        help=f"Name the column for a role: {', '.join(ROLES)}.",
+    ),
+    click.option("--crs", help="Projection of the coordinates, such as EPSG:32610."),
+    click.option("--encoding", help="Text encoding of the files, such as cp874."),
+    click.option(
+        "--date-order",
+        type=click.Choice(["day-first", "month-first"]),
+        help="How to read a date such as 01/02/2024.",
+    ),
+)
+
+sales_reading_options = together(
+    reading_options,
+    click.option(
+        "--ignore", multiple=True, metavar="NAME", help="Keep an attribute out of the model."
+    ),
+)
+
+
+def pop_reading(given: dict[str, Any]) -> Reading:
+    return Reading(**{f.name: given.pop(f.name) for f in fields(Reading) if f.name in given})

@@ -1,0 +1,1 @@
+"""Overhead imagery to chips, and chips to embeddings. Imports no torch."""

@@ -1,0 +1,1 @@
+"""Georeferenced imagery, read as one mosaic. Valuation and addition detection both use it."""

@@ -1,0 +1,1 @@
+"""Image encoders in torch: loading, fine-tuning, and export for answering."""

@@ -7,9 +7,10 @@ if TYPE_CHECKING:
     from comps.api.answer import Answer
     from comps.api.building import build_index, train
     from comps.api.evaluating import Evaluation, evaluate, tune
+    from comps.api.history import History
     from comps.api.index import Index
     from comps.demo.town import generate_town
-    from comps.errors import CompsError
+    from comps.errors import CompsError, RefusedError
     from comps.evaluation.plan import Plan
     from comps.inputs.schema import Reading
     from comps.settings import Settings
@@ -18,9 +19,11 @@ __all__ = [
     "Answer",
     "CompsError",
     "Evaluation",
+    "History",
     "Index",
     "Plan",
     "Reading",
+    "RefusedError",
     "Settings",
     "build_index",
     "evaluate",
@@ -33,6 +36,8 @@ _HOMES = {
     "Answer": "api.answer",
     "CompsError": "errors",
     "Evaluation": "api.evaluating",
+    "History": "api.history",
+    "RefusedError": "errors",
     "Index": "api.index",
     "Plan": "evaluation.plan",
     "Reading": "inputs.schema",

@@ -11,6 +11,10 @@ class DamagedError(CompsError):
     """A stored file is not as it was written."""
 
 
+class RefusedError(CompsError):
+    """The work could be done, but looks too costly or too wrong to do unasked."""
+
+
 class CorruptImageError(CompsError):
     """An image cannot be decoded, or is too large to try."""
 

@@ -1,15 +1,28 @@
 """Every setting, declared once. Flags, the config file and docs/settings.md derive from this."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from pathlib import Path
 from typing import Any
 
 from comps.errors import CompsError, suggest
 
 MAX_RADIUS_M = 100_000.0
 MAX_CANDIDATES = 500
+# Settings that list numbers: the least, the greatest, and how many.
+_LISTS = {"layers": (1, 2048, 8), "image_px": (32, 1024, 2), "ground_m": (5, 2000, 3)}
+PRESETS: dict[str, dict[str, Any]] = {
+    "published": {
+        "fine_tune": True,
+        "image_px": "512",
+        "frozen_blocks": 7,
+        "fine_tune_batch": 64,
+        "optimiser": "sgd",
+        "learning_rate": 0.025,
+        "schedule": "warm-restarts",
+        "dropout": 0.07,
+        "layers": "400-200-100-50",
+    }
+}
 
 
 def _setting(
@@ -56,6 +69,15 @@ class Settings:
         choices=("auto", "total", "per-area"),
     )
     unit_prices: bool = _setting(False, "The price column is per unit of land_area, not a total.")
+    keep_apart: str = _setting(
+        "",
+        "An attribute, such as the property type, that a comparable must share with its subject.",
+    )
+    additions_window_days: int = _setting(
+        365,
+        "A sale is credited with the additions of a survey made within this many days of it.",
+        within=(0, 36_500),
+    )
     likeness: float = _setting(
         1.0,
         "How much likeness counts against distance in finding candidates. 0 takes the nearest.",
@@ -74,6 +96,20 @@ class Settings:
         "How the learning rate moves.",
         choices=("one-cycle", "cosine", "warm-restarts"),
     )
+    encoder: str = _setting(
+        "tf_efficientnet_b1.ns_jft_in1k",
+        "The image encoder: a timm model, open_clip:MODEL[:WEIGHTS], or a folder of weights.",
+    )
+    image_px: str = _setting("224", "A chip's side in pixels. Two sizes, as in 224-384, use both.")
+    ground_m: str = _setting(
+        "50", "A chip's side in metres. 50-200 looks at the parcel and at its surroundings."
+    )
+    fine_tune: bool = _setting(False, "Train the image encoder on pairs of sales.")
+    frozen_blocks: int = _setting(
+        7, "How many early blocks fine-tuning leaves as they are.", within=(0, 200)
+    )
+    fine_tune_steps: int = _setting(200, "Batches of fine-tuning.", within=(1, 10**7))
+    fine_tune_batch: int = _setting(32, "Images in each of them.", within=(4, 4096))
 
     def __post_init__(self) -> None:
         for declared in fields(self):
@@ -81,7 +117,9 @@ class Settings:
             within, choices = declared.metadata["within"], declared.metadata["choices"]
             if hasattr(value, "item"):  # A numpy scalar.
                 object.__setattr__(self, name, value := value.item())
-            if type(value) is not kind and not (kind is float and type(value) is int):
+            if type(value) is not kind and not (
+                type(value) is int and (kind is float or name in _LISTS)
+            ):
                 raise CompsError(f"{name} must be of type {kind.__name__}, not {value!r}.")
             if within and not within[0] <= value <= within[1]:
                 raise CompsError(
@@ -89,14 +127,36 @@ class Settings:
                 )
             if choices and value not in choices:
                 raise CompsError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
-        if not all(w.isdecimal() and 0 < int(w) <= 2048 for w in self.layers.split("-")):
-            raise CompsError(f"layers must be widths up to 2048, as in 64-64, not {self.layers!r}.")
+        for name, (least, most, count) in _LISTS.items():
+            object.__setattr__(self, name, text := str(getattr(self, name)))
+            parts = text.split("-")
+            if len(parts) > count or not all(
+                p.isdecimal() and least <= int(p) <= most for p in parts
+            ):
+                raise CompsError(
+                    f"{name} must be up to {count} numbers from {least} to {most}, joined by "
+                    f"hyphens, not {text!r}."
+                )
         if self.candidates < self.comparables:
             raise CompsError(f"candidates must be at least comparables ({self.comparables}).")
 
     @property
     def widths(self) -> list[int]:
         return [int(width) for width in self.layers.split("-")]
+
+    @property
+    def image_sizes(self) -> list[int]:
+        return [int(px) for px in self.image_px.split("-")]
+
+    @property
+    def grounds_m(self) -> list[float]:
+        return [float(metres) for metres in self.ground_m.split("-")]
+
+    @classmethod
+    def preset(cls, name: str, **changes: Any) -> "Settings":
+        if name not in PRESETS:
+            raise CompsError(f"There is no preset {name}. {suggest(name, PRESETS)}")
+        return cls(**PRESETS[name] | changes)
 
     def to_toml(self) -> str:
         """A config file that gives these settings."""
@@ -106,21 +166,3 @@ class Settings:
         """The settings that differ from `other`'s in a way that needs another model."""
         names = [declared.name for declared in fields(self) if declared.metadata["retrains"]]
         return [name for name in names if getattr(self, name) != getattr(other, name)]
-
-
-def load_settings(config: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
-    """The defaults, then a TOML file's values, then the overrides that are not None."""
-    values: dict[str, Any] = {}
-    if config is not None:
-        import tomllib
-
-        try:
-            values = tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
-            raise CompsError(f"{config}: not a readable TOML file: {error}") from None
-    values = {name.replace("-", "_"): value for name, value in values.items()}
-    values |= {name: value for name, value in overrides.items() if value is not None}
-    known = [declared.name for declared in fields(Settings)]
-    for name in values.keys() - known:
-        raise CompsError(f"There is no setting {name}. {suggest(name, known)}")
-    return Settings(**values)

@@ -1,6 +1,7 @@
 """Runs independent pieces of work: on this machine's cores, or on a Dask cluster."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 from comps.errors import CompsError
 
 _MOST_THREADS = 8
+_THREAD_NAME = "comps-task"  # Work that already has a core to itself is not spread again.
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 
 Item = TypeVar("Item")
@@ -24,14 +26,19 @@ def in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:
     """Results in order. FAISS, DuckDB, GDAL and ONNX Runtime release the GIL as they work."""
-    if isinstance(items, list) and len(items) == 1:
-        yield work(items[0])
+    busy = threading.current_thread().name.startswith(_THREAD_NAME) and threads is None
+    if busy or (isinstance(items, list) and len(items) == 1):
+        yield from map(work, items)
         return
     from concurrent.futures import ThreadPoolExecutor
 
     threads = threads or min(cores(), _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, _THREAD_NAME) as pool:
         yield from _in_order(lambda item: pool.submit(work, item), items, 2 * threads)
+
+
+def is_on_cluster() -> bool:
+    return _cluster.get() is not None
 
 
 def run_tasks(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

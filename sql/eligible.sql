@@ -12,8 +12,11 @@ SELECT
 FROM proposed
 JOIN proposed_sales AS sale USING (sale_number)
 JOIN subjects AS subject USING (subject_number)
-WHERE distance_m <= $radius_m
+-- There is no radius for the sales that an appraiser has pinned, and then no rule applies.
+WHERE $radius_m::DOUBLE IS NULL OR (
+    distance_m <= $radius_m
     AND sale.day < subject.before_day
     -- Only the parcel's latest sale before that day, so that a parcel appears once.
     AND subject.before_day <= sale.next_day
     AND sale.parcel_key <> subject.parcel_key
+)

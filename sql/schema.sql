@@ -14,6 +14,8 @@ CREATE VIEW rejected_rows AS FROM read_parquet({rejected_rows}, hive_partitionin
 
 CREATE VIEW market_index AS FROM read_parquet({market_index}, hive_partitioning = false);
 
+CREATE VIEW parcel_additions AS FROM read_parquet({parcel_additions}, hive_partitioning = false);
+
 CREATE VIEW builds AS
 SELECT *, build = {current_build} AS is_current
 FROM read_parquet({builds}, hive_partitioning = false, union_by_name = true);

@@ -1,84 +1,127 @@
 """Training a model and building an index."""
 
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from comps.errors import DamagedError
-from comps.features.frames import days, frame_to_properties, frame_to_sales
-from comps.inputs.market import Market, read_market, with_categories
-from comps.inputs.schema import Reading
+from comps.api import gate
+from comps.api.drafting import fit, make_draft
+from comps.api.job import Inputs, Job
+from comps.errors import CompsError, DamagedError
+from comps.features.frames import days, frame_to_properties
 from comps.inputs.tables import Source
-from comps.model.model import Model, misfit
+from comps.model.model import Model, drifted, misfit
 from comps.progress import log
-from comps.settings import Settings
-from comps.store.builds import load_model
-from comps.store.layout import MODELS, build_lock, current
+from comps.store import history
+from comps.store.builds import PRIVATE_FACTS, Build, load_build, load_model
+from comps.store.door import refresh_door
+from comps.store.layout import BUILDS, MODELS, build_lock, current, id_time, make_current, new_id
 from comps.store.publish import publish_build, publish_model
-from comps.valuation.pool import build_pool
+from comps.tasks import on_cluster
+
+_MOST_MODEL_AGE_S = 30 * 24 * 3600
 
 
-def train(
-    sales: Source,
-    *,
-    parcels: Source | None = None,
-    index: str | Path = "index",
-    settings: Settings | None = None,
-    reading: Reading | None = None,
-) -> str:
+def train(sales: Source, **inputs: Unpack[Inputs]) -> str:
     """Train a model for the next `build_index` to use, and return its id.
 
     The current build keeps answering with the model that it was built with.
     """
-    root, settings = Path(index), settings or Settings()
-    market = read_market(sales, parcels, reading or Reading(), settings)
-    with build_lock(root):
-        return publish_model(root, _train(market, settings))
+    job = Job.read(sales, inputs)
+    with build_lock(job.root):
+        model = fit(job, for_parcels_too=False)
+        publish_model(job.root, name := new_id(), model)
+        make_current(job.root, MODELS, name)
+    return name
 
 
 def build_index(
     sales: Source,
     *,
-    parcels: Source | None = None,
-    index: str | Path = "index",
-    settings: Settings | None = None,
-    reading: Reading | None = None,
     retrain: bool = False,
+    force: bool = False,
+    value_roll: bool = False,
+    keep_builds: int | None = None,
+    scheduler: str | None = None,
+    **inputs: Unpack[Inputs],
 ) -> dict[str, Any]:
-    """Publish a new build, and return its row of the `builds` table.
+    """Publish a build, unless nothing has changed, and return a summary of the run.
 
-    `sales` and `parcels` are paths or frames. A model is trained when there is none, or the
-    current one does not fit the input.
-    If anything fails, the last build goes on answering.
+    That has the build's row of the `builds` table, and a `status` of published or unchanged.
+    RefusedError says why a build looks wrong; `force` publishes it all the same. If anything
+    fails, the last build goes on answering.
     """
-    root, settings = Path(index), settings or Settings()
-    market = read_market(sales, parcels, reading or Reading(), settings)
-    with build_lock(root):
-        name, model = _current_model(root)
-        reason: str | None = "you asked for it" if retrain else "there is no model"
-        if model is not None and not retrain:
-            sold = frame_to_properties(market.sales, model.schema, days(market.sales))
-            reason = misfit(model, market.schema, settings, sold)
-        if name is None or model is None or reason:
-            log.info(f"Training, as {reason}.")
-            model = _train(market, settings)
-            name = publish_model(root, model)
-        log.info("Embedding and indexing.")
-        market = with_categories(market, model.schema)
-        pool = build_pool(frame_to_sales(market.sales, market.schema), model.tower)
-        if suspects := int((pool.suspect > 0).sum()):
-            log.warning(f"  {suspects:,} prices look wrong and are discounted: see suspect_sales.")
-        return publish_build(root, market, model._replace(settings=settings), name, pool)
+    started, job = time.monotonic(), Job.read(sales, inputs)
+    if value_roll and job.market.parcels.is_empty():
+        raise CompsError("--value-roll needs parcel ids. Give --parcels, or name their column.")
+    if keep_builds is not None and keep_builds < 1:
+        raise CompsError("--keep-builds must be at least 1.")
+    with build_lock(job.root), on_cluster(scheduler):
+        summary = _build(job, retrain, force)
+        if value_roll:
+            from comps.api.roll import value_the_roll
+
+            summary["roll_run"] = value_the_roll(job.root, summary["build"])
+        if keep_builds is not None:
+            summary["pruned"] = history.prune(job.root, keep_builds, history.GRACE_HOURS)
+    return summary | {"seconds": round(time.monotonic() - started, 1)}
 
 
-def _current_model(root: Path) -> tuple[str | None, Model | None]:
-    name = current(root, MODELS)
+def _build(job: Job, retrain: bool, force: bool) -> dict[str, Any]:
+    earlier, draft = _earlier_build(job.root), None
+    if earlier is not None and not force:
+        gate.check_size(earlier, job.market)
+    name, model, reason = _current_model(job)
+    reason = "you asked for it" if retrain else reason
+    reusable = earlier if earlier and earlier.manifest["model"] == name else None
+    if model is not None and reason is None:
+        if (draft := make_draft(job, name, model, reusable)) is None and earlier is not None:
+            refresh_door(job.root)
+            row = {key: fact for key, fact in earlier.manifest.items() if key not in PRIVATE_FACTS}
+            return {"status": "unchanged", **row, "trained": None}
+        reason = draft and drifted(
+            model, draft.build.pool.sales.properties.day, draft.build.pool.residual
+        )
+    if reason or draft is None:
+        log.info(f"Training, as {reason}.")
+        model, reusable = fit(job, for_parcels_too=True), None
+        draft = make_draft(job, name := new_id(), model, None)
+    assert draft is not None and model is not None
+    measured = {} if earlier is None else gate.check_values(earlier, draft.build, force=force)
+    if reason:
+        publish_model(job.root, name, model)
+    row = publish_build(draft, reusable)
+    if row["suspect_sales"]:
+        log.warning(
+            f"  {row['suspect_sales']:,} prices look wrong and are discounted: see suspect_sales."
+        )
+    measured |= {"error": gate.usual_error(draft.build)}
+    return {"status": "published", **row, "notes": job.notes, "trained": reason, **measured}
+
+
+def _earlier_build(root: Path) -> Build | None:
+    name = current(root, BUILDS)
     try:
-        return name, None if name is None else load_model(root, name)
+        return None if name is None else load_build(root, name, thorough=True)
+    except DamagedError as error:
+        log.warning(f"{str(error).partition(' Run ')[0]} Building afresh.")
+        return None
+
+
+def _current_model(job: Job) -> tuple[str, Model | None, str | None]:
+    """Its id, the model, and why another is needed, if one is."""
+    if (name := current(job.root, MODELS)) is None:
+        return "", None, "there is no model"
+    try:
+        model = load_model(job.root, name, thorough=True)
     except DamagedError:
-        return None, None
-
-
-def _train(market: Market, settings: Settings) -> Model:
-    from comps.training.train import train_model
-
-    return train_model(frame_to_sales(market.sales, market.schema), market.schema, settings).model
+        return "", None, "the model is damaged"
+    sales, imagery = job.market.sales, job.imagery
+    if (imagery and bool(imagery.maps)) != (model.looks and model.looks.has_maps):
+        return name, model, "the layers of imagery have changed"
+    sold = frame_to_properties(sales, model.schema, days(sales))
+    if time.time() - id_time(name) > _MOST_MODEL_AGE_S and (
+        sales.height != model.sales or sold.day.max() != model.last_day
+    ):
+        return name, model, "the model is a month old"
+    return name, model, misfit(model, job.market.schema, job.settings, sold)

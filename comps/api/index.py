@@ -4,17 +4,20 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import duckdb
 
-from comps.api.answer import Answer, make_answer
+from comps.api.answer import Answer
+from comps.api.answering import make_answer
+from comps.api.overrides import compared
+from comps.api.subject_images import look_with
 from comps.database import NO_DOWNLOADS
 from comps.errors import CompsError
 from comps.inputs.cells import day_date
 from comps.inputs.schema import Reading
 from comps.inputs.subjects import one_subject
-from comps.store.builds import Build, load_build
+from comps.store.builds import PRIVATE_FACTS, Build, find_build, load_build
 from comps.store.door import create_views, refresh_door
 from comps.store.layout import BUILDS, DOOR, current, current_build
 from comps.valuation.batch import Options, value_batch
@@ -26,22 +29,37 @@ if TYPE_CHECKING:
     from comps.inputs.tables import Source
 
 
+class Limiting(TypedDict, total=False):
+    """What any question may vary. `match` names attributes, and `exclude` holds sale ids."""
+
+    radius_m: float | None
+    comparables: int | None
+    method: str | None
+    min_similarity: float | None
+    later_sales: bool
+    max_age_days: int | None
+    match: Sequence[str]
+    exclude: Sequence[str]
+
+
 class Index:
     """An index folder. Each call answers from the build that is current when the call starts.
 
-    Keep the object to keep that build warm. Threads may share it.
+    Keep the object to keep that build warm. Threads may share it. With `build`, it answers from
+    that one instead, to repeat an old answer.
     """
 
-    def __init__(self, path: str | Path = "index") -> None:
+    def __init__(self, path: str | Path = "index", *, build: str | None = None) -> None:
         self.path = Path(path).absolute()
         self._build: Build | None = None
         if not (self.path / DOOR).exists():  # An evaluation makes one before there is a build.
             current_build(Path(path))
-        with suppress(OSError):  # Someone who may only read the index can still ask.
+        self._fixed = None if build is None else find_build(self.path, build)
+        with suppress(OSError, duckdb.Error):  # Someone who may only read the index can still ask.
             refresh_door(self.path)
 
     def _current(self) -> Build:
-        name, build = current_build(self.path), self._build
+        name, build = self._fixed or current_build(self.path), self._build
         if build is None or build.name != name:
             build = self._build = load_build(self.path, name)
         return build
@@ -54,41 +72,51 @@ class Index:
         parcel: str | None = None,
         attributes: Mapping[str, Any] | None = None,
         as_of: date | str | None = None,
-        radius_m: float | None = None,
-        comparables: int | None = None,
-        method: str | None = None,
-        min_similarity: float | None = None,
-        later_sales: bool = False,
+        image: str | Path | None = None,
+        pin: Sequence[str] = (),
+        own: Sequence[str] = (),
+        **limits: Unpack[Limiting],
     ) -> Answer:
         """Value one subject, given by a point, a parcel id or both.
 
-        `as_of` defaults to the day after the latest sale. With no sale in reach, the answer has a
-        status and no value; a mistyped attribute or date raises CompsError.
+        `as_of` defaults to the day after the latest sale. Sales in `pin` are used whatever the
+        rules say. Those in `own` are used alone, and the answer compares them with ours. With no
+        sale in reach, the answer has a status and no value; a mistyped question raises CompsError.
         """
-        build, options = (
-            self._current(),
-            Options(radius_m, comparables, method, min_similarity, later_sales),
-        )
+        build, options = self._current(), Options(pin=pin, own=own, **limits)
         subject = one_subject(build.model.schema, lat, lon, parcel, as_of, attributes or {})
-        batch = value_batch(subject, build.model, build.pool, build.register, options)
-        if batch.valuations.status[0] == Status.NO_POSITION:
-            raise CompsError(
-                f"The index has no parcel {parcel}. Check the id, or give --lat and --lon."
-            )
-        return make_answer(subject, batch, build, options.limits(build.model).radius_m)
+        look = look_with(build, image)
+
+        def answer(options: Options) -> Answer:
+            batch = value_batch(subject, build.model, build.pool, build.register, options, look)
+            if batch.valuations.status[0] == Status.NO_POSITION:
+                raise CompsError(
+                    f"The index has no parcel {parcel}. Check the id, or give --lat and --lon."
+                )
+            return make_answer(subject, batch, build, options, image)
+
+        theirs = answer(options)
+        return compared(theirs, answer(options._replace(own=(), pin=()))) if own else theirs
+
+    def report(self, answer: Answer) -> str:
+        """The answer as one self-contained HTML page, to print or to file."""
+        from comps.report.appraisal import appraisal_page
+
+        return appraisal_page(answer.to_dict(), self.build_of(answer))
+
+    def build_of(self, answer: Answer) -> Build:
+        build = self._current()
+        return build if build.name == answer.build else load_build(self.path, answer.build)
 
     def value(
         self,
         subjects: "Source",
         *,
         as_of: date | str | None = None,
-        radius_m: float | None = None,
-        comparables: int | None = None,
-        method: str | None = None,
-        min_similarity: float | None = None,
-        later_sales: bool = False,
         reading: Reading | None = None,
         store: bool = True,
+        max_requests: int | None = None,
+        **limits: Unpack[Limiting],
     ) -> "pl.DataFrame":
         """Value a file or frame of subjects: one row each, in order, with a status.
 
@@ -97,9 +125,8 @@ class Index:
         """
         from comps.api.valuing import value_table
 
-        options = Options(radius_m, comparables, method, min_similarity, later_sales)
-        root = self.path if store else None
-        return value_table(subjects, self._current(), options, as_of, reading or Reading(), root)
+        build, root, reading = self._current(), self.path if store else None, reading or Reading()
+        return value_table(subjects, build, Options(**limits), as_of, reading, root, max_requests)
 
     def sql(self, statement: str, parameters: Sequence[Any] = ()) -> "pl.DataFrame":
         """Run SQL over the index's tables. It cannot change them."""
@@ -112,7 +139,7 @@ class Index:
             duckdb.connect(config={**NO_DOWNLOADS, "temp_directory": spill}) as database,
         ):
             try:
-                create_views(database, self.path, current(self.path, BUILDS))
+                create_views(database, self.path, self._fixed or current(self.path, BUILDS))
                 return _as_frame(database.sql(statement, params=list(parameters) or None))
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise CompsError(str(error)) from None
@@ -121,13 +148,16 @@ class Index:
         """What the current build holds, and how it was made."""
         build = self._current()
         model, schema = build.model, build.model.schema
-        facts = {k: v for k, v in build.manifest.items() if k not in ("files", "radius_m")}
+        facts = {k: v for k, v in build.manifest.items() if k not in (*PRIVATE_FACTS, "radius_m")}
         tomorrow = day_date(build.pool.last_day + 1).isoformat() if schema.dated else None
         return facts | {
             "default_valuation_date": tomorrow,
             "model_trained_on_sales": model.sales,
             "range_calibrated_on_sales": model.errors.sales,
             "shards": len(build.pool.grid.shards.cell),
+            "imagery": [s.where for s in build.imagery.photos + build.imagery.maps]
+            if build.imagery
+            else [],
             "columns": schema.headers,
             "attributes": {attribute.name: attribute.kind for attribute in schema.attributes},
             "settings": vars(model.settings).copy(),

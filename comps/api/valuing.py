@@ -8,18 +8,45 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from comps.api.subject_images import look_with
 from comps.errors import CompsError
 from comps.inputs.schema import Reading
 from comps.inputs.subject_tables import read_subjects
-from comps.inputs.subjects import NO_DAY, typed_day
+from comps.inputs.subjects import NO_DAY, Subjects, typed_day
 from comps.inputs.tables import Source, read_table
 from comps.progress import log
 from comps.store.builds import Build
 from comps.store.layout import new_id
-from comps.store.results import VALUATION_COLUMNS, comparable_rows, result_writer, valuation_rows
+from comps.store.results import (
+    VALUATION_COLUMNS,
+    WritePart,
+    comparable_rows,
+    result_writer,
+    valuation_rows,
+)
 from comps.valuation.batch import Options, value_batch
 
 _BLOCK = 100_000
+
+
+def value_block(
+    asked: Subjects,
+    others: pl.DataFrame,
+    first: int,
+    run: str,
+    build: Build,
+    options: Options,
+    write: WritePart | None,
+    max_requests: int | None,
+) -> pl.DataFrame:
+    """`first` is the number, in the run, of the block's first subject."""
+    look = look_with(build, max_requests=max_requests)
+    batch = value_batch(asked, build.model, build.pool, build.register, options, look)
+    rows = valuation_rows(asked, batch, others, first, run, build)
+    if write:
+        write("valuations", rows, first)
+        write("comparables", comparable_rows(batch, first, run, build), first)
+    return rows
 
 
 def value_table(
@@ -29,6 +56,7 @@ def value_table(
     as_of: date | str | None,
     reading: Reading,
     store_in: Path | None,
+    max_requests: int | None,
 ) -> pl.DataFrame:
     table = read_table(source, "subjects", reading.encoding)
     subjects, other_headers = read_subjects(table, build.model.schema, reading)
@@ -46,15 +74,14 @@ def value_table(
                     f"Valuing subjects {start + 1:,} to {min(start + _BLOCK, len(subjects)):,}"
                 )
             asked = subjects.block(start, start + _BLOCK)
-            batch = value_batch(asked, build.model, build.pool, build.register, options)
-            rows = valuation_rows(asked, batch, others.slice(start, _BLOCK), start + 1, run, build)
+            passed = others.slice(start, _BLOCK)
+            rows = value_block(asked, passed, start + 1, run, build, options, write, max_requests)
             parts.append(rows.drop("other_columns"))
-            if write:
-                write("valuations", rows)
-                write("comparables", comparable_rows(batch, start + 1, run, build))
     valuations = pl.concat(parts)
     counts = valuations["status"].value_counts(sort=True).iter_rows()
     log.info(f"{len(subjects):,} subjects: {', '.join(f'{n:,} {status}' for status, n in counts)}.")
+    if build.imagery is not None:
+        log.info(f"{valuations['has_image'].sum():,} of them had an image.")
     taken = {name.lower() for name in (*VALUATION_COLUMNS, *other_headers)}
     for header in (header for header in other_headers if header.lower() in VALUATION_COLUMNS):
         names = (header + "_given" * times for times in range(1, len(taken)))

@@ -16,6 +16,8 @@ _COMMANDS = (
     "value",
     "sql",
     "info",
+    "serve",
+    "builds",
     "train",
     "evaluate",
     "tune",

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from comps.api.answer import Answer
+from comps.api.overrides import gross_adjustment
 from comps.cli.output import aligned, cell_text, printable
 
 _GENERAL_LINES = ("market_time", "sale_specific", "location", "imagery")
@@ -21,7 +22,13 @@ def answer_text(answer: Answer) -> str:
     def money(amount: float | None, sign: str = "") -> str:
         return "" if amount is None else f"{amount:{sign},.{decimals}f}"
 
-    parts = [_heading(answer, money), "\n".join(f"* {printable(note)}" for note in answer.notes)]
+    broken = [
+        f"{c['sale_id']} is pinned against a rule: {', '.join(c['breaks'])}."
+        for c in answer.comps
+        if c["breaks"]
+    ]
+    notes = (f"* {printable(note)}" for note in (*answer.notes, *answer.overrides, *broken))
+    parts = [_heading(answer, money), "\n".join(notes), _comparison(answer, money)]
     if answer.comps:
         width = os.get_terminal_size().columns if sys.stdout.isatty() else 125
         across = max(1, (width - 30) // _COLUMNS_PER_COMPARABLE)
@@ -46,12 +53,33 @@ def _heading(answer: Answer, money: Money) -> str:
     rows = [
         ["Value", value],
         ["FSD", f"{answer.fsd:.1%}" if answer.fsd else ""],
-        ["Per area", f"{answer.value_per_area:,.2f}" if answer.value_per_area else ""],
+        [
+            f"Per {answer.area_unit or 'area'}",
+            f"{answer.value_per_area:,.2f}" if answer.value_per_area else "",
+        ],
         ["As of", answer.date or ""],
         ["Subject", f"{subject['lat']:.6f}, {subject['lon']:.6f}{parcel}"],
         ["Build", answer.build],
     ]
     return aligned([row for row in rows if row[1]], [False, False])
+
+
+def _comparison(answer: Answer, money: Money) -> str:
+    if answer.comparison is None:
+        return ""
+    rows = [["comparables", "value", "FSD", "similarity", "gross", "metres"]]
+    for label, side in (
+        ("yours", answer.comparison["own"]),
+        ("comps'", answer.comparison["comps"]),
+    ):
+        if side["value"] is not None:
+            figures = f"{side['fsd']:.1%} {side['mean_similarity']:.2f} {side['mean_gross_adjustment']:.0%}"
+            rows.append(
+                [label, money(side["value"]), *figures.split(), f"{side['mean_distance_m']:,.0f}"]
+            )
+    return (
+        aligned(rows, [False] + [True] * 5) + f"\nIn both lists: {len(answer.comparison['shared'])}"
+    )
 
 
 def _summary(answer: Answer, money: Money) -> str:
@@ -75,7 +103,7 @@ def _summary(answer: Answer, money: Money) -> str:
             f"{comp['distance_m']:,.0f}",
             money(comp["price"]),
             f"{comp['adjusted_price'] / comp['price'] - 1:+.0%}",
-            f"{sum(map(abs, comp['adjustments'].values())) / comp['price']:.0%}",
+            f"{gross_adjustment(comp):.0%}",
             money(comp["adjusted_price"]),
             f"{comp['similarity']:.2f}",
             f"{comp['weight']:.3f}",
@@ -110,10 +138,14 @@ def _grid(answer: Answer, start: int, end: int, money: Money) -> str:
         for n in comps[0]["attributes"]
         if any(c["attributes"][n] is not None or n in c["adjustments"] for c in comps)
     ]
+    label, per_area = f"per {answer.area_unit or 'area'}", []
+    if answer.value_per_area:
+        per_area.append(row(label, "", lambda comp: ("", f"{comp['price_per_area']:,.2f}")))
     numbers = (text for at in range(len(comps)) for text in ("", f"#{start + at + 1}"))
     rows = [
         ["? = assumed" if subject["assumed"] else "", "subject", *numbers],
         row("price", "", lambda comp: ("", money(comp["price"]))),
+        *per_area,
         *map(line, general + named),
         row("adjusted price", "", lambda comp: ("", money(comp["adjusted_price"]))),
     ]

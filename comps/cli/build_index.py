@@ -1,19 +1,53 @@
+import json
+from pathlib import Path
 from typing import Any
 
 import click
 
 import comps
 from comps.cli.market_options import market_arguments, market_options
+from comps.cli.options import scheduler_option
+from comps.errors import RefusedError
 
 
 @click.command("build-index")
 @market_options
 @click.option("--retrain", is_flag=True, help="Train even if the current model fits.")
-def command(**given: Any) -> None:
+@click.option("--force", is_flag=True, help="Publish even a build that looks wrong.")
+@click.option("--value-roll", is_flag=True, help="Value every parcel into the result tables.")
+@click.option("--keep-builds", type=int, help="Prune all but this many builds. [default: keep all]")
+@click.option(
+    "--summary",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write how the run ended, well or not, to this JSON file.",
+)
+@scheduler_option
+def command(summary: Path | None, **given: Any) -> None:
     """Index a file of sales, training a model if needed."""
-    build = comps.build_index(**market_arguments(given))
-    listed = " (listed in the rejected_rows table)" if build["rejected_rows"] else ""
+    if summary and summary.suffix.lower() != ".json":
+        raise click.BadParameter("name a file that ends in .json.", param_hint="--summary")
+    ended: dict[str, Any] = {"status": "failed", "message": "interrupted"}
+    try:
+        ended = comps.build_index(**market_arguments(given))
+    except Exception as error:
+        status = "refused" if isinstance(error, RefusedError) else "failed"
+        ended = {"status": status, "message": str(error)}
+        raise
+    finally:
+        if summary:
+            _write(summary, ended)
+    listed = " (listed in the rejected_rows table)" if ended["rejected_rows"] else ""
     click.echo(
-        f"Published build {build['build']}: {build['sales']:,} sales, "
-        f"{build['parcels']:,} parcels, {build['rejected_rows']:,} rejected rows{listed}."
+        f"{'Published' if ended['status'] == 'published' else 'Nothing has changed since'} build "
+        f"{ended['build']}: {ended['sales']:,} sales, {ended['parcels']:,} parcels, "
+        f"{ended['rejected_rows']:,} rejected rows{listed}."
     )
+
+
+def _write(path: Path, ended: dict[str, Any]) -> None:
+    from datetime import UTC, datetime
+
+    facts = ended | {"finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (draft := path.with_name(f".{path.name}.draft")).write_text(json.dumps(facts, indent=1))
+    draft.replace(path)

@@ -6,9 +6,10 @@ import click
 
 import comps
 from comps.cli.market_options import market_arguments, market_options
-from comps.cli.options import format_option
+from comps.cli.options import format_option, report_option
 from comps.cli.output import write_rows
 from comps.evaluation.plan import BASELINES, SPLITS, Plan
+from comps.progress import log
 
 
 def _planned(name: str, about: str, **more: Any) -> Any:
@@ -28,11 +29,16 @@ def _planned(name: str, about: str, **more: Any) -> Any:
 @_planned("baseline", "The pair classifier to compare with.", type=click.Choice(BASELINES))
 @_planned("lightgbm-trials", "How many settings to try for the LightGBM baseline.")
 @format_option("table", "csv", "json")
+@report_option("Also write the charts and tables as one page.")
 @market_options
-def command(form: str, **given: Any) -> None:
+def command(form: str, report: Path | None, **given: Any) -> None:
     """Measure accuracy, calibration and fairness on held-out sales."""
     plan = Plan(**{field.name: given.pop(field.name) for field in fields(Plan)})
     evaluation = comps.evaluate(plan=plan, **market_arguments(given))
+    for note in evaluation.notes:
+        log.warning(note)
+    if report is not None:
+        report.write_text(evaluation.report(), encoding="utf-8")
     if form == "table":
         from comps.cli.evaluation_text import evaluation_text
 

@@ -4,16 +4,17 @@ from pathlib import Path
 import click
 
 import comps
-from comps.cli.options import format_option, index_option
+from comps.cli.options import build_option, format_option, index_option
 from comps.cli.output import aligned, cell_text
 
 
 @click.command("info")
 @format_option("table", "json")
+@build_option
 @index_option
-def command(index: Path, form: str) -> None:
+def command(index: Path, build: str | None, form: str) -> None:
     """Describe the current build."""
-    facts = comps.Index(index).info()
+    facts = comps.Index(index, build=build).info()
     if form == "json":
         click.echo(json.dumps(facts, ensure_ascii=False, indent=2))
         return
@@ -22,5 +23,6 @@ def command(index: Path, form: str) -> None:
         if isinstance(fact, dict):
             rows += [["", ""], [name, ""], *([f"  {k}", cell_text(v)] for k, v in fact.items())]
         else:
-            rows.append([name.replace("_", " "), cell_text(fact)])
+            cells = fact if isinstance(fact, list) else [fact]
+            rows += [[name.replace("_", " "), cell_text(cell)] for cell in cells]
     click.echo(aligned(rows, [False, False]))

@@ -6,15 +6,16 @@ from typing import Any
 
 import click
 
-from comps.cli.options import Decorator, index_option, together
+from comps.cli.config import config_option
+from comps.cli.options import Decorator, index_option, max_requests_option, together
 from comps.cli.reading_options import pop_reading, sales_reading_options
-from comps.settings import Settings, load_settings
+from comps.settings import PRESETS, Settings
 
 
 def _setting_option(name: str, default: Any, about: str, choices: tuple[str, ...]) -> Decorator:
     flag = "--" + name.replace("_", "-")
     if isinstance(default, bool):
-        return click.option(flag, is_flag=True, default=None, help=about)
+        return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=about)
     kind = click.Choice(choices) if choices else type(default)
     return click.option(flag, type=kind, help=f"{about} [default: {default}]")
 
@@ -26,7 +27,27 @@ market_options = together(
     ),
     index_option,
     sales_reading_options,
-    click.option("--config", type=click.Path(path_type=Path), help="A TOML file of settings."),
+    click.option(
+        "--images",
+        multiple=True,
+        metavar="[DATE=]SOURCE",
+        help="Chips, orthophotos, MBTiles, a tile URL, or google.",
+    ),
+    click.option(
+        "--map-images",
+        multiple=True,
+        metavar="[DATE=]SOURCE",
+        help="A second layer: a rendered map.",
+    ),
+    max_requests_option,
+    click.option(
+        "--additions",
+        multiple=True,
+        type=click.Path(path_type=Path),
+        help="A table of parcels' additions.",
+    ),
+    config_option,
+    click.option("--preset", type=click.Choice(list(PRESETS)), help="Settings to start from."),
     *(
         _setting_option(f.name, f.default, f.metadata["about"], f.metadata["choices"])
         for f in fields(Settings)
@@ -37,5 +58,6 @@ market_options = together(
 def market_arguments(given: dict[str, Any]) -> dict[str, Any]:
     """Gather the flags of `market_options` into the API's `settings` and `reading`."""
     flags = {f.name: given.pop(f.name) for f in fields(Settings)}
-    settings, reading = load_settings(given.pop("config"), flags), pop_reading(given)
+    flags = PRESETS.get(given.pop("preset"), {}) | {n: v for n, v in flags.items() if v is not None}
+    settings, reading = Settings(**flags), pop_reading(given)
     return given | {"settings": settings, "reading": reading}

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from comps.cli.config import read_config
+
 Decorator = Callable[[Any], Any]
 
 
@@ -34,9 +36,15 @@ def name_value_pairs(
 index_option = click.option(
     "--index",
     type=click.Path(file_okay=False, path_type=Path),
-    default="index",
-    show_default=True,
-    help="The index folder.",
+    default=lambda: read_config(()).get("index", "index"),
+    help="The index folder. [default: that of comps.toml, or ./index]",
+)
+build_option = click.option("--build", metavar="ID", help="Use this build, not the current one.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run the heavy work on this Dask scheduler."
+)
+max_requests_option = click.option(
+    "--max-requests", type=click.IntRange(0), help="How many web requests for imagery to allow."
 )
 
 
@@ -59,5 +67,19 @@ question_options = together(
     click.option(
         "--min-similarity", type=float, help="For the source method. [default: the build's]"
     ),
+    click.option("--max-age-days", type=int, help="Use no sale older than this."),
+    click.option("--match", multiple=True, metavar="NAME", help="An attribute that must be equal."),
+    click.option("--exclude", multiple=True, metavar="SALE", help="A sale not to use."),
+    build_option,
     click.option("--later-sales", is_flag=True, help="Admit sales from after the valuation date."),
 )
+
+
+def report_option(about: str) -> Decorator:
+    def checked(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+        if path and (path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir()):
+            raise click.BadParameter("name a file that ends in .html, in a folder that exists.")
+        return path
+
+    kind = click.Path(dir_okay=False, path_type=Path)
+    return click.option("--report", type=kind, metavar="FILE.html", callback=checked, help=about)

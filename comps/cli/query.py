@@ -5,7 +5,13 @@ from typing import Any
 import click
 
 import comps
-from comps.cli.options import format_option, index_option, name_value_pairs, question_options
+from comps.cli.options import (
+    format_option,
+    index_option,
+    name_value_pairs,
+    question_options,
+    report_option,
+)
 from comps.cli.output import geojson, printable, write_rows
 from comps.progress import log
 
@@ -22,17 +28,30 @@ from comps.progress import log
     callback=name_value_pairs,
     help="An attribute of the subject.",
 )
+@click.option(
+    "--image", type=click.Path(path_type=Path), help="A picture of the subject from above."
+)
+@click.option("--pin", multiple=True, metavar="SALE", help="A sale to use, whatever the rules say.")
+@click.option(
+    "--own", multiple=True, metavar="SALE", help="Use only these, and score them against ours."
+)
 @question_options
+@report_option("Also write the answer as a page to print or file.")
 @format_option("table", "json", "csv", "geojson")
 @index_option
-def command(index: Path, form: str, **question: Any) -> None:
+def command(
+    index: Path, build: str | None, report: Path | None, form: str, **question: Any
+) -> None:
     """Show one subject's comparables, their adjustments and its value."""
     from comps.database import open_early
 
     open_early()
     from comps.api.answer import as_columns
 
-    answer = comps.Index(index).query(**question)
+    engine = comps.Index(index, build=build)
+    answer = engine.query(**question)
+    if report is not None:
+        report.write_text(engine.report(answer), encoding="utf-8")
     if form == "table":
         from comps.cli.answer_text import answer_text
 

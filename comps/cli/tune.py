@@ -27,6 +27,9 @@ _HEADING = "# Written by comps tune."
     show_default=True,
     help="Where to write the best settings.",
 )
+@click.option(
+    "--try-encoder", "encoders", multiple=True, metavar="NAME", help="Another image encoder to try."
+)
 def command(out: Path, **given: Any) -> None:
     """Search for better settings. Run it again to search on."""
     if out.exists() and not out.read_bytes().startswith(_HEADING.encode()):

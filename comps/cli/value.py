@@ -7,6 +7,7 @@ import comps
 from comps.cli.options import (
     format_option,
     index_option,
+    max_requests_option,
     question_options,
 )
 from comps.cli.output import check_destination, save_frame, write_rows
@@ -22,15 +23,18 @@ from comps.cli.reading_options import pop_reading, reading_options
 )
 @question_options
 @reading_options
+@max_requests_option
 @click.option("--store/--no-store", default=True, help="Whether to fill the result tables.")
 @format_option("csv", "table", "json", "geojson")
 @index_option
-def command(subjects: Path, out: Path | None, index: Path, form: str, **given: Any) -> None:
+def command(
+    subjects: Path, out: Path | None, index: Path, build: str | None, form: str, **given: Any
+) -> None:
     """Value a file of subjects, one row each."""
     if out is not None:
         check_destination(out, subjects)
     reading = pop_reading(given)
-    valuations = comps.Index(index).value(subjects, reading=reading, **given)
+    valuations = comps.Index(index, build=build).value(subjects, reading=reading, **given)
     if out is None:
         write_rows(valuations.columns, valuations.iter_rows(), form)
     else:

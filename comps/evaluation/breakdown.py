@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from comps.errors import CompsError
-from comps.evaluation.metrics import Outcome, coverage_at, coverage_curve, score
+from comps.evaluation.metrics import Outcome, coverage_at, coverage_curve, roc_points, score
 from comps.evaluation.plan import Plan
 from comps.features.geo import latlon_to_cells
 from comps.features.properties import groups, take
@@ -25,6 +25,7 @@ class Tables(NamedTuple):
     scores: pl.DataFrame
     values: pl.DataFrame
     curves: pl.DataFrame
+    roc: pl.DataFrame
 
 
 def groupings(market: Market, plan: Plan) -> pl.DataFrame:
@@ -98,6 +99,15 @@ def tabulate(
         scores=pl.DataFrame(scores, kinds | place | {"sales": pl.Int64}),
         values=pl.concat(values).fill_nan(None),
         curves=pl.DataFrame(curves, place | {"coverage": pl.Float64, "mape": pl.Float64}),
+        roc=pl.DataFrame(
+            [
+                (m, *point)
+                for m, o in outcomes.items()
+                for point in roc_points(o.pair_score, similar)
+            ],
+            {"method": pl.String, "false_positive": pl.Float64, "true_positive": pl.Float64},
+            orient="row",
+        ),
     )
 
 

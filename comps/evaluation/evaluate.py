@@ -13,10 +13,12 @@ from comps.evaluation.pair_baseline import PairBaseline
 from comps.evaluation.plan import Plan
 from comps.evaluation.regression import Regression
 from comps.evaluation.splits import Round, make_rounds, split_name
+from comps.evaluation.tuning import See
+from comps.features.frames import frame_to_sales
 from comps.features.properties import Sales, concatenate, take
 from comps.inputs.market import Market
 from comps.inputs.schema import Schema
-from comps.model.model import misfit
+from comps.model.model import Model, misfit
 from comps.model.tower import log_area
 from comps.progress import log
 from comps.settings import Settings
@@ -35,13 +37,14 @@ class Played(NamedTuple):
     partner_log_paid: np.ndarray
 
 
-def evaluate_market(market: Market, sales: Sales, settings: Settings, plan: Plan) -> Tables:
-    """`sales` is the market's sales as arrays, in the same order."""
+def evaluate_market(market: Market, see: See, settings: Settings, plan: Plan) -> Tables:
+    sales = frame_to_sales(market.sales, market.schema)
     labels, split = groupings(market, plan), split_name(plan, market.schema.dated)
     region = labels["region"].rank("dense").to_numpy()
     rounds = make_rounds(
         split, plan, sales.properties, market.sales["sale_id"], region, settings.seed
     )
+    sales = see(sales, rounds[0].known, settings)
     rows, outcomes, partner_log_paid = _play(rounds, sales, market.schema, settings, plan)
 
     log.info("Scoring.")
@@ -51,6 +54,14 @@ def evaluate_market(market: Market, sales: Sales, settings: Settings, plan: Plan
     similar = are_similar(log_paid[rows, None], partner_log_paid, settings.similarity_threshold)
     tables = tabulate(market.sales[rows], labels[rows], outcomes, similar, plan.at_mape)
     return tables._replace(scores=tables.scores.select(pl.lit(split).alias("split"), pl.all()))
+
+
+def _without_imagery(sales: Sales, schema: Schema, settings: Settings) -> Model:
+    log.info("  Training again without imagery")
+    blind = sales._replace(
+        properties=sales.properties._replace(image=sales.properties.image[:, :0])
+    )
+    return train_model(blind, schema, replace(settings, method="adjusted")).model
 
 
 def _play(
@@ -71,9 +82,12 @@ def _play(
             log.info("  Fitting the baselines")
             baseline = PairBaseline(plan.baseline, model.tower, pool, settings)
             regression = Regression(known, schema, plan.lightgbm_trials, settings.seed)
-            contest = Contest(model, pool, ensemble, plan.baseline, baseline, regression)
+            blind = _without_imagery(known, schema, settings) if model.tower.colours else None
+            contest = Contest(model, pool, ensemble, plan.baseline, baseline, regression, blind)
         else:
-            contest = replace(contest, pool=build_pool(known, contest.model.tower))
+            contest = replace(
+                contest, pool=build_pool(known, contest.model.tower, contest.pool.judged)
+            )
         subjects = held_out(unseen, contest.model, later_sales=plan.later_sales)
         played.append(Played(np.flatnonzero(part.held_out), *contest.run(subjects, pair_count)))
     return Played(

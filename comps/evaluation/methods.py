@@ -19,6 +19,7 @@ from comps.valuation.valuer import Limits, similarity_to, value_subjects
 from comps.valuation.weighing import source_similarity, weigh_by_similarity
 
 COMPS, SOURCE, DISTILLED = "comps", "source ensemble", "source, distilled"
+BLIND = "comps without imagery"
 NEAREST, LIGHTGBM, INDEXED_LIGHTGBM = "nearest sales", "lightgbm", "lightgbm + market index"
 
 _CHUNK = 2000
@@ -34,14 +35,20 @@ class Contest:
     baseline_name: str
     baseline: PairBaseline
     regression: Regression
+    blind: Model | None
 
     def run(self, subjects: Completed, pair_count: int) -> tuple[dict[str, Outcome], np.ndarray]:
         """Each method's outcome, and the log prices of the random partners that they all scored."""
         model, pool = self.model, self.pool
         sampler = PairSampler(model.tower, pool, model.settings.radius_m, model.settings.seed + 2)
-        by_distance = build_pool(pool.sales, model.tower._replace(likeness_km=0))
+        by_distance = build_pool(pool.sales, model.tower._replace(likeness_km=0), pool.judged)
+        engines = {COMPS: (model, pool)}
+        if self.blind is not None:
+            engines[BLIND] = (self.blind, build_pool(pool.sales, self.blind.tower))
         chunks = [
-            self._chunk(take(subjects, slice(at, at + _CHUNK)), sampler, by_distance, pair_count)
+            self._chunk(
+                take(subjects, slice(at, at + _CHUNK)), engines, sampler, by_distance, pair_count
+            )
             for at in range(0, len(subjects.fold), _CHUNK)
         ]
         outcomes = {
@@ -54,25 +61,30 @@ class Contest:
         return outcomes, np.concatenate([paid for _, paid in chunks])
 
     def _chunk(
-        self, subjects: Completed, sampler: PairSampler, by_distance: Pool, pair_count: int
+        self,
+        subjects: Completed,
+        engines: dict[str, tuple[Model, Pool]],
+        sampler: PairSampler,
+        by_distance: Pool,
+        pair_count: int,
     ) -> tuple[dict[str, Outcome], np.ndarray]:
         model, pool, own = self.model, self.pool, subjects.properties
         limits, size = (
-            Limits.of(model.settings),
+            Limits.of(model),
             np.exp(log_area(own.attributes, model.tower.area_column)),
         )
         draw = sampler.draw(subjects.seekers(), pair_count)
         row, sound = draw.pairs.candidates.row, draw.pairs.trust == 1
         prices = np.exp(pool.log_paid[row]) * size[:, None]
 
-        ours = value_subjects(subjects, model, pool, limits._replace(method="adjusted"))
-        similarity = similarity_to(row, ours.value, ours.spread, own.attributes, model, pool)
-        pair_score = np.where(sound, similarity, np.nan)
-        outcomes = {
-            COMPS: Outcome.of(
+        outcomes = {}
+        for name, (engine, its_pool) in engines.items():
+            ours = value_subjects(subjects, engine, its_pool, limits._replace(method="adjusted"))
+            similarity = similarity_to(row, ours.value, ours.spread, own.attributes, engine, pool)
+            pair_score = np.where(sound, similarity, np.nan)
+            outcomes[name] = Outcome.of(
                 ours.value, low=ours.low, high=ours.high, doubt=ours.fsd, pair_score=pair_score
             )
-        }
         if self.ensemble is not None and model.source_head is not None:
             scores = draw.scattered(self.ensemble.similarity(own, pool, draw.examples))
             outcomes[SOURCE] = _mean_of_similar(scores, prices, limits.min_similarity)
@@ -89,9 +101,14 @@ class Contest:
     ) -> Outcome:
         """The source method as an index answers: the best few of the embedding's candidates."""
         model, pool, settings = self.model, self.pool, self.model.settings
-        served = value_subjects(subjects, model, pool, Limits.of(settings))
+        served = value_subjects(subjects, model, pool, Limits.of(model))
         pairs = find_pairs(
-            subjects.seekers(), model.tower, pool, settings.radius_m, settings.candidates
+            subjects.seekers(),
+            model.tower,
+            pool,
+            settings.radius_m,
+            settings.candidates,
+            Limits.of(model).judgement,
         )
         similarity = source_similarity(pairs, head)
         best = weigh_by_similarity(pairs, similarity, 0, settings.comparables)
@@ -110,7 +127,14 @@ class Contest:
     def _nearest(self, subjects: Completed, pool: Pool, size: np.ndarray) -> Outcome:
         """The median price of the nearest eligible sales, doubted as much as they differ."""
         settings, tower = self.model.settings, self.model.tower._replace(likeness_km=0)
-        pairs = find_pairs(subjects.seekers(), tower, pool, settings.radius_m, settings.comparables)
+        pairs = find_pairs(
+            subjects.seekers(),
+            tower,
+            pool,
+            settings.radius_m,
+            settings.comparables,
+            Limits.of(self.model).judgement,
+        )
         row = pairs.candidates.row
         paid, some = np.where(row >= 0, pool.log_paid[row], np.nan), row[:, 0] >= 0
         value, doubt = np.full((2, len(row)), np.nan)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from comps.evaluation.ratio_study import ratio_study
 
@@ -79,8 +79,22 @@ def score(outcome: Outcome, price: np.ndarray, similar: np.ndarray) -> dict[str,
     }
 
 
-def _pair_auc(pair_score: np.ndarray, similar: np.ndarray) -> float | None:
+def _scored(pair_score: np.ndarray, similar: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The labels and scores of the pairs that have one, if they are of both kinds."""
     scored = np.isfinite(pair_score)
-    if not scored.any() or len(np.unique(similar[scored])) < 2:
+    if not scored.any() or similar[scored].all() or not similar[scored].any():
         return None
-    return float(roc_auc_score(similar[scored], pair_score[scored]))
+    return similar[scored], pair_score[scored]
+
+
+def _pair_auc(pair_score: np.ndarray, similar: np.ndarray) -> float | None:
+    pairs = _scored(pair_score, similar)
+    return pairs and float(roc_auc_score(*pairs))
+
+
+def roc_points(pair_score: np.ndarray, similar: np.ndarray) -> list[list[float]]:
+    if (pairs := _scored(pair_score, similar)) is None:
+        return []
+    false_positive, true_positive, _ = roc_curve(*pairs)
+    steps = np.linspace(0, 1, 61) ** 2
+    return np.column_stack([steps, np.interp(steps, false_positive, true_positive)]).tolist()

@@ -15,6 +15,7 @@ from sklearn.svm import LinearSVC
 from comps.model.tower import Tower
 from comps.settings import Settings
 from comps.training.source.ensemble import forest, has_both_kinds, training_pairs
+from comps.training.source.examples import PLACE_AND_TIME
 from comps.valuation.pool import Pool
 
 _MOST_NEIGHBOUR_PAIRS = 10_000  # k-NN compares every scored pair with every one of these.
@@ -25,7 +26,8 @@ class PairBaseline:
 
     def __init__(self, kind: str, tower: Tower, pool: Pool, settings: Settings) -> None:
         _, _, examples, similar = training_pairs(tower, pool, settings)
-        differences = examples.differences
+        self.colours = PLACE_AND_TIME + np.arange(tower.colours)
+        differences = np.delete(examples.differences, self.colours, axis=1)
         self.classifier: Any = {
             "extra-trees": forest(ExtraTreesClassifier, settings.seed),
             "logistic": make_pipeline(StandardScaler(), LogisticRegression(max_iter=500)),
@@ -46,4 +48,6 @@ class PairBaseline:
     def similarity(self, differences: np.ndarray) -> np.ndarray:
         if not len(differences):
             return np.zeros(0)
-        return self.classifier.predict_proba(differences)[:, 1].round(6)
+        return self.classifier.predict_proba(np.delete(differences, self.colours, axis=1))[
+            :, 1
+        ].round(6)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from comps.features.properties import FOLDS, Properties, Sales, id_keys
+from comps.features.properties import FOLDS, Properties, Sales, row_keys
 from comps.inputs.attributes import attribute_matrix
 from comps.inputs.schema import Schema
 
@@ -16,7 +16,7 @@ def frame_to_properties(frame: pl.DataFrame, schema: Schema, day: np.ndarray) ->
         lon=frame["lon"].to_numpy(),
         day=day.astype(np.int32),
         attributes=attribute_matrix(frame, schema),
-        image=np.zeros((frame.height, 0), np.float32),
+        image=np.zeros((frame.height, 0), np.float16),
     )
 
 
@@ -41,18 +41,23 @@ def frame_to_sales(frame: pl.DataFrame, schema: Schema) -> Sales:
         parcel=pl.coalesce("parcel_id", own),
         site=pl.coalesce("parcel_id", point),
     )
-    parcel_key = id_keys(parcel)
+    parcel_key = column_keys(parcel)
     return Sales(
         properties=frame_to_properties(frame, schema, days(frame)),
         price=frame["price"].to_numpy(),
         parcel_key=parcel_key,
-        fold=((id_keys(site) if frame["parcel_id"].has_nulls() else parcel_key) % FOLDS).astype(
+        fold=((column_keys(site) if frame["parcel_id"].has_nulls() else parcel_key) % FOLDS).astype(
             "i1"
         ),
         sale_id=id_bytes(frame["sale_id"]),
         parcel_id=id_bytes(frame["parcel_id"]),
         frame_row=np.arange(frame.height),
     )
+
+
+def column_keys(ids: pl.Series) -> np.ndarray:
+    """As `id_keys`, for a whole column."""
+    return row_keys(id_bytes("#" + ids.str.to_lowercase().str.strip_chars_start("0")))
 
 
 def id_bytes(ids: pl.Series) -> np.ndarray:

@@ -32,3 +32,12 @@ def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """[points, others]. Both are first moved near the origin, which keeps the product precise."""
     a, b = points - others[0], others - others[0]
     return np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
+
+
+def bearing_deg(
+    lat: np.ndarray, lon: np.ndarray, to_lat: np.ndarray, to_lon: np.ndarray
+) -> np.ndarray:
+    """The compass direction in which to set out: 0 is north, 90 east."""
+    a, b, east = np.radians(lat), np.radians(to_lat), np.radians(to_lon - lon)
+    north = np.cos(a) * np.sin(b) - np.sin(a) * np.cos(b) * np.cos(east)
+    return np.degrees(np.arctan2(np.sin(east) * np.cos(b), north)) % 360

@@ -1,7 +1,6 @@
 """Sales, parcels and subjects in the one form that the models read."""
 
 from collections.abc import Iterable
-from hashlib import blake2b
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -20,7 +19,7 @@ class Properties(NamedTuple):
     """`day` counts from 1970, and is 0 in an undated market.
 
     `attributes` is float32 [properties, modelled attributes]: numbers, category codes, NaN gaps.
-    `image` is float32 [properties, image features], of width 0 in a build without imagery.
+    `image` is [properties, image features]: zeros for no picture, and of width 0 without imagery.
     """
 
     lat: np.ndarray
@@ -45,6 +44,19 @@ class Sales(NamedTuple):
     frame_row: np.ndarray
 
 
+class Seekers(NamedTuple):
+    """Subjects as retrieval needs them. Only sales before `before_day` are eligible.
+
+    `fold` picks the member of the model that has not seen the subject's own price, where one could
+    have; it is NO_FOLD otherwise.
+    """
+
+    properties: Properties
+    before_day: np.ndarray
+    parcel_key: np.ndarray
+    fold: np.ndarray
+
+
 def take(record: Record, rows: Any) -> Record:
     """The same record of arrays, with only the given rows."""
     parts = (take(part, rows) if isinstance(part, tuple) else part[rows] for part in record)
@@ -59,13 +71,38 @@ def concatenate(records: list[Record]) -> Record:
     return type(records[0])(*parts)
 
 
+def row_keys(*columns: np.ndarray) -> np.ndarray:
+    """A stable 64-bit number for each row's bytes. Trailing zero bytes do not count."""
+    key = np.zeros(len(columns[0]), np.uint64)
+    for number, column in enumerate(columns if len(key) else ()):
+        raw = np.ascontiguousarray(column).reshape(len(key), -1).view(np.uint8)
+        words = np.pad(raw, ((0, 0), (0, -raw.shape[1] % 8))).view("<u8")
+        for position, word in enumerate(words.T):
+            key += _scrambled(_scrambled(word) * np.uint64(2 * (position + (number << 20)) + 1))
+    return key.view(np.int64)
+
+
+def _scrambled(word: np.ndarray) -> np.ndarray:
+    """The SplitMix64 finaliser, which leaves zero as zero."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
 def id_keys(ids: Iterable[str | None]) -> np.ndarray:
     """Ids as stable 64-bit numbers, whatever their spelling. NO_KEY stands for None."""
-    digests = (
-        bytes(8) if text is None else blake2b(id_key(text).encode(), digest_size=8).digest()
-        for text in ids
-    )
-    return np.frombuffer(b"".join(digests), "<i8").copy()
+    spelled = [b"" if text is None else f"#{id_key(text[:200])}".encode() for text in ids]
+    return row_keys(np.array(spelled, bytes))
+
+
+def matching_rows(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """For each key, a position in `among` that holds it, or -1."""
+    if not len(among):
+        return np.full(len(keys), -1)
+    order, asked = np.argsort(among), np.argsort(keys)
+    found = np.empty(len(keys), int)
+    found[asked] = order[np.searchsorted(among[order], keys[asked]).clip(max=len(among) - 1)]
+    return np.where(among[found] == keys, found, -1)
 
 
 def groups(keys: np.ndarray) -> list[np.ndarray]:

@@ -33,11 +33,11 @@ class Scaling(NamedTuple):
         return (latlon_to_xyz(lat, lon) - self.origin) @ self.axes.T / 1000
 
     def model_input(self, properties: Properties) -> np.ndarray:
-        """One matrix for the tower and the trees: place, attributes, image, then bearings."""
+        """One matrix for the tower and the trees: place, attributes, then bearings."""
         place = self.place_km(properties.lat, properties.lon)
         bearing = np.pi * (np.arange(_DIRECTIONS) + 0.5) / _DIRECTIONS
         along = place[:, :2] @ np.array([np.cos(bearing), np.sin(bearing)])
-        parts = [place, self.standardise(properties.attributes), properties.image, along]
+        parts = [place, self.standardise(properties.attributes), along]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
@@ -11,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import onnxruntime
 
-from comps.errors import CompsError, CorruptImageError
+from comps.errors import CompsError, CorruptImageError, RefusedError
 from comps.imagery.cache import CORRUPT, NO_IMAGE, REQUESTS, VECTORS, Cache, digest
 from comps.imagery.chips import Place, Source, colour_features
 from comps.imagery.surveys import UNDATED, Imagery, Survey, in_order_for, open_source
 from comps.progress import log
-from comps.tasks import run_tasks
+from comps.tasks import is_on_cluster, run_tasks
 
 _CHIPS_PER_TASK = 48
 _PLACES_PER_BLOCK = 4096
@@ -72,7 +73,8 @@ def _embed_chips(task: Task) -> tuple[list[bytes], dict[bytes, bytes]]:
     if task.encode and new:
         encoded = list(task.encode(np.stack(list(new.values()))))
     else:
-        encoded = [_session(view.encoder).run(None, {"chips": c[None]})[0][0] for c in new.values()]
+        outputs = (_session(view.encoder).run(None, {"chips": c[None]}) for c in new.values())
+        encoded = [np.concatenate(parts, axis=1)[0] for parts in outputs]
     vectors = (np.append(colour_features(c), e) for c, e in zip(new.values(), encoded, strict=True))
     return keys, {k: v.astype(np.float16).tobytes() for k, v in zip(new, vectors, strict=True)}
 
@@ -120,7 +122,7 @@ class Embedder:
         if count := sum(map(len, wanted.values())):
             self.counts["requests"] += count
             if self.counts["requests"] > self.imagery.max_requests:
-                raise CompsError(
+                raise RefusedError(
                     f"The imagery needs {self.counts['requests']:,} web requests, which its "
                     f"provider may charge for. Allow them with "
                     f"--max-requests {self.counts['requests']}."
@@ -128,6 +130,16 @@ class Embedder:
             log.info(f"  Making {count:,} web requests for imagery.")
             for source, downloads in wanted.items():
                 source.fetch(downloads)
+
+    def chip(self, place: Place, view: View) -> np.ndarray | None:
+        """The picture itself, from the survey that its embedding would come from."""
+        for survey in in_order_for(self._surveys(view), place.day):
+            source = self.source(survey, view)
+            with suppress(CorruptImageError):
+                if source.stamp(place, view.ground_m):
+                    if (chip := source.chip(place, view.ground_m, view.px)) is not None:
+                        return chip
+        return None
 
     def blocks(self, places: Sequence[Place]) -> Iterator[Seen]:
         """The places' embeddings, a block at a time."""
@@ -166,7 +178,8 @@ class Embedder:
             asked.keys() - content.keys(), key=lambda r: (asked[r].lat // 0.002, asked[r].lon)
         )
         self._fetch({source: source.downloads([asked[r] for r in new], view.ground_m, view.px)})
-        encode = self.on_gpu(view) if self.on_gpu and len(new) > 10 * _CHIPS_PER_TASK else None
+        worth_a_gpu = len(new) > 10 * _CHIPS_PER_TASK and not is_on_cluster()
+        encode = self.on_gpu(view) if self.on_gpu and worth_a_gpu else None
         parts = [new[at : at + _CHIPS_PER_TASK] for at in range(0, len(new), _CHIPS_PER_TASK)]
         shared = (self._widest_m, self.cache, self.run, encode)
         tasks = [

@@ -8,6 +8,7 @@ from comps.features.familiar import Familiar
 from comps.features.geo import latlon_to_cells
 from comps.features.properties import Properties
 from comps.features.typical import Typical
+from comps.imagery.looks import Looks
 from comps.inputs.schema import Schema
 from comps.model.errors import ErrorCurve
 from comps.model.tower import Tower
@@ -16,6 +17,8 @@ from comps.settings import Settings
 _TERRITORY_RESOLUTION = 5  # Cells about 20 km across.
 _MOST_OUTSIDE_TERRITORY = 0.02
 _MOST_GROWTH = 0.1
+_MOST_DRIFT = 1.15
+_FEWEST_TO_JUDGE = 50
 _MOST_SHIFT = 0.4  # Of an attribute's mean, in standard deviations: its unit must have changed.
 
 
@@ -33,6 +36,7 @@ class Model(NamedTuple):
     sales: int
     last_day: int
     territory: np.ndarray
+    looks: Looks | None = None
 
 
 def territory_cells(properties: Properties) -> np.ndarray:
@@ -72,3 +76,15 @@ def misfit(model: Model, schema: Schema, settings: Settings, sales: Properties) 
     if sales.day.max() < model.last_day:
         return "it has seen later sales than these"
     return None
+
+
+def drifted(model: Model, day: np.ndarray, residual: np.ndarray) -> str | None:
+    """Why the model is stale, if it errs on newer sales by more than chance and age explain."""
+    new = day > model.last_day
+    recent = ~new & (day >= np.quantile(day, 0.7))
+    if min(new.sum(), recent.sum()) < _FEWEST_TO_JUDGE:
+        return None
+    now, before = (float(np.median(np.abs(residual[rows]))) for rows in (new, recent))
+    if now <= before * (_MOST_DRIFT + 3 / np.sqrt(new.sum())):
+        return None
+    return f"its median error on new sales is {now:.1%}, against {before:.1%} on earlier ones"

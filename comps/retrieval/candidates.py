@@ -1,6 +1,7 @@
 """Exact retrieval: the same candidates as brute force over the eligible sales."""
 
 import threading
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from comps.features.properties import take
 from comps.retrieval.shards import Grid, Shards, search
 
 _MOST_PAIRS = 500_000  # In one round of searching, which bounds its memory.
+
+# Given subjects by position and sales as [subjects, sales], which pairs may go on to the SQL.
+Allows = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Side(NamedTuple):
@@ -45,7 +49,14 @@ class Retriever(NamedTuple):
     sales: Side
     is_category: tuple[bool, ...]
 
-    def find(self, subjects: Side, vectors: np.ndarray, radius_m: float, count: int) -> Candidates:
+    def find(
+        self,
+        subjects: Side,
+        vectors: np.ndarray,
+        radius_m: float,
+        count: int,
+        allows: Allows | None = None,
+    ) -> Candidates:
         """The `count` eligible sales nearest each vector; among equals, the newest.
 
         FAISS knows cells and dates, but not the exact radius or the parcels. So it is asked for a
@@ -62,7 +73,9 @@ class Retriever(NamedTuple):
         while len(pending):
             step = max(1, _MOST_PAIRS // depth)
             blocks = np.split(pending, range(step, len(pending), step))
-            rounds = (self._round(subjects, vectors, b, radius_m, depth, found) for b in blocks)
+            rounds = (
+                self._round(subjects, vectors, b, radius_m, depth, found, allows) for b in blocks
+            )
             pending, depth = np.concatenate(list(rounds)), depth * 4
         return found
 
@@ -74,13 +87,15 @@ class Retriever(NamedTuple):
         radius_m: float,
         depth: int,
         found: Candidates,
+        allows: Allows | None,
     ) -> np.ndarray:
         """Fill in `found` for the block, and return its subjects that need a deeper search."""
         side = take(subjects, block)
         nearness, rows = search(
             self.grid, self.shards, side.point, vectors[block], side.limit_day, radius_m, depth
         )
-        pair, distance_m, days_apart, differences = self.compare(side, rows, radius_m)
+        allowed = rows if allows is None else np.where(allows(block, rows), rows, -1)
+        pair, distance_m, days_apart, differences = self.compare(side, allowed, radius_m)
         eligible = np.zeros(rows.shape, bool)
         eligible.flat[pair] = True
         # A sale as far as the last one fetched may tie with others that were not.
@@ -95,8 +110,17 @@ class Retriever(NamedTuple):
         found.differences[target] = differences[kept]
         return block[(rank[:, -1] + 1 < count) & (rows[:, -1] >= 0)]
 
-    def compare(self, subjects: Side, rows: np.ndarray, radius_m: float) -> list[np.ndarray]:
-        """For the eligible pairs in `rows` [subjects, sales]: flat position, and differences."""
+    def regardless(self, subjects: Side, rows: np.ndarray) -> Candidates:
+        """These very sales as candidates, eligible or not."""
+        pair, *found = self.compare(subjects, rows, None)
+        order = np.argsort(pair).reshape(rows.shape)
+        return Candidates(rows, found[0][order], found[1][order].astype("f4"), found[2][order])
+
+    def compare(self, subjects: Side, rows: np.ndarray, radius_m: float | None) -> list[np.ndarray]:
+        """For the eligible pairs in `rows` [subjects, sales]: flat position, and differences.
+
+        Without a radius, no rule applies.
+        """
         pair = np.flatnonzero(rows >= 0)
         distinct, sale_number = np.unique(rows.ravel()[pair], return_inverse=True)
         tables = {

@@ -9,6 +9,7 @@ import numpy as np
 
 from comps.features.geo import latlon_to_xyz, parent_cells, squared_distances
 from comps.features.properties import Properties, groups
+from comps.tasks import run_tasks
 
 CELL_RESOLUTION = 7
 SHARD_RESOLUTION = 4
@@ -75,22 +76,27 @@ def _first_id(day: np.ndarray) -> np.ndarray:
     return (day.astype(np.int64) - _DAY_ZERO) << _ROW_BITS
 
 
+def _build_shard(members: tuple[np.ndarray, np.ndarray, np.ndarray]) -> faiss.Index:
+    """From vectors, their ids and their lists."""
+    # FAISS is handed bare pointers, so each array must stay alive in a variable.
+    vectors, ids, lists = map(np.ascontiguousarray, members)
+    width = vectors.shape[1]
+    shard = faiss.IndexIVFFlat(faiss.IndexFlatL2(width), width, int(lists.max()) + 1)
+    shard.is_trained = True
+    shard.add_core(len(ids), *map(faiss.swig_ptr, (vectors, ids, lists)))
+    return shard
+
+
 def build_shards(sales: Properties, cells: np.ndarray, vectors: np.ndarray) -> tuple[Grid, Shards]:
     """Index sales that are sorted by cell, then by day."""
     points, regions = latlon_to_xyz(sales.lat, sales.lon), parent_cells(cells, SHARD_RESOLUTION)
-    shards, first_cell = {}, [0]
-    for rows in groups(regions):
-        distinct, lists = np.unique(cells[rows], return_inverse=True)
-        shard = faiss.IndexIVFFlat(
-            faiss.IndexFlatL2(vectors.shape[1]), vectors.shape[1], len(distinct)
-        )
-        shard.is_trained = True
-        # FAISS is handed bare pointers, so each array must stay alive in a variable.
-        ids, members = _first_id(sales.day[rows]) + rows, np.ascontiguousarray(vectors[rows])
-        shard.add_core(len(rows), *map(faiss.swig_ptr, (members, ids, lists)))
-        shards[int(regions[rows[0]])] = shard
-        first_cell.append(first_cell[-1] + len(distinct))
-    return Grid(_extents(regions, points), _extents(cells, points), np.array(first_cell)), shards
+    members = [
+        (vectors[r], _first_id(sales.day[r]) + r, np.unique(cells[r], return_inverse=True)[1])
+        for r in groups(regions)
+    ]
+    first_cell = np.cumsum([0] + [lists.max() + 1 for *_, lists in members])
+    grid = Grid(_extents(regions, points), _extents(cells, points), first_cell)
+    return grid, dict(zip(grid.shards.cell.tolist(), run_tasks(_build_shard, members), strict=True))
 
 
 def search(

@@ -11,7 +11,7 @@ from comps.database import NO_DOWNLOADS, literal_path, read_sql, sql_text
 from comps.progress import log
 from comps.store.layout import BUILDS, DOOR, RESULTS, current, new_id, staged
 
-_BUILD_TABLES = ("sales", "parcels", "rejected_rows", "market_index")
+_BUILD_TABLES = ("sales", "parcels", "rejected_rows", "market_index", "parcel_additions")
 _RESULT_TABLES = (
     "valuations",
     "comparables",

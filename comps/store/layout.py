@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ DOOR = "comps.duckdb"
 
 _STAGING = ".staging"
 _POINTER = "CURRENT"
-_MANIFEST = "manifest.json"
+MANIFEST = "manifest.json"
 _ABANDONED_AFTER_S = 24 * 3600
 
 
@@ -30,7 +31,7 @@ def new_id() -> str:
 def current(root: Path, kind: str) -> str | None:
     """The id of the current build or model."""
     try:
-        return (root / kind / _POINTER).read_text(encoding="ascii").strip()
+        return (root / kind / _POINTER).read_text(encoding="ascii", errors="replace").strip()
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -45,6 +46,10 @@ def current_build(root: Path) -> str:
 
 
 def make_current(root: Path, kind: str, name: str) -> None:
+    """The folder that stops being current is touched: pruning counts its grace from then."""
+    if retiring := current(root, kind):
+        with suppress(FileNotFoundError):
+            os.utime(root / kind / retiring)
     with staged(root, root / kind / _POINTER) as pointer:
         pointer.write_text(name + "\n", encoding="ascii")
 
@@ -97,16 +102,35 @@ def build_lock(root: Path) -> Iterator[None]:
         yield
 
 
+def id_time(name: str) -> float:
+    """When an id was made, in seconds from 1970."""
+    from calendar import timegm
+
+    return timegm(time.strptime(name[:15], "%Y%m%d-%H%M%S"))
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
 def write_manifest(folder: Path, facts: dict[str, Any]) -> None:
-    """Record the facts, and the size of every file, so that a cut or missing one is noticed."""
-    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
-    sizes = {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
-    manifest = {"format": FORMAT_VERSION, **facts, "files": sizes}
-    (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+    """Record the facts, and each file's size, time and checksum."""
+    files = {
+        path.relative_to(folder).as_posix(): [status.st_size, status.st_mtime_ns, _checksum(path)]
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and (status := path.stat())
+    }
+    manifest = {"format": FORMAT_VERSION, **facts, "files": files}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / _MANIFEST
+def read_manifest(folder: Path, *, thorough: bool = False) -> dict[str, Any]:
+    """Also checks the files: by checksum if `thorough` or if one was touched, else by size."""
+    path = folder / MANIFEST
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
         if manifest["format"] > FORMAT_VERSION:
@@ -114,9 +138,16 @@ def read_manifest(folder: Path) -> dict[str, Any]:
                 f"{folder} has format {manifest['format']}, and this comps reads up to "
                 f"{FORMAT_VERSION}. Upgrade comps."
             )
-        for name, size in manifest["files"].items():
-            if (path := folder / name).stat().st_size != size:
-                raise ValueError("its size has changed")
+        for name, (size, written_ns, checksum) in manifest["files"].items():
+            status = (path := folder / name).stat()
+            touched = status.st_mtime_ns != written_ns
+            if status.st_size != size or ((thorough or touched) and _checksum(path) != checksum):
+                raise ValueError
+            if touched:
+                with suppress(OSError):  # A copy is then checked once, not at every opening.
+                    os.utime(path, ns=(status.st_atime_ns, written_ns))
     except (OSError, ValueError, KeyError, TypeError):
-        raise DamagedError(f"{path} is missing or damaged. Run comps build-index again.") from None
+        raise DamagedError(
+            f"{path} is missing or damaged. Run comps build-index again, or comps builds rollback."
+        ) from None
     return manifest

@@ -1,127 +1,112 @@
 """Writes a model or a build, and makes it the current one."""
 
+import os
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
-from comps.features.frames import frame_to_properties, id_bytes
-from comps.features.geo import latlon_to_cells
-from comps.features.properties import id_keys, take
-from comps.features.suspects import REASONS
+from comps.features.properties import Properties
 from comps.inputs.market import Market
 from comps.model.model import Model
-from comps.retrieval.shards import CELL_RESOLUTION, write_shards
-from comps.store.builds import Contents
+from comps.retrieval.shards import write_shards
+from comps.store import tables
+from comps.store.builds import PARCELS, Build, Contents
 from comps.store.door import refresh_door
-from comps.store.layout import BUILDS, MODELS, make_current, new_id, staged, write_manifest
-from comps.store.records import save_record
+from comps.store.layout import BUILDS, MODELS, make_current, staged, write_manifest
+from comps.store.records import load_record, save_record
 from comps.store.results import ensure_result_tables
-from comps.valuation.pool import Pool
-from comps.valuation.register import Register, build_register
+from comps.tasks import in_threads
 
 _ROW_GROUP = 8192
 
 
-def publish_model(root: Path, model: Model) -> str:
-    name = new_id()
+class Draft(NamedTuple):
+    """A build that answers from memory, and what else its tables need.
+
+    Its manifest has `model`, `notes`, and digests: `content` of everything, `parcel_content` of
+    what the parcels table rests on.
+    """
+
+    build: Build
+    market: Market
+    parcels: Properties
+    additions: pl.DataFrame
+
+
+def publish_model(root: Path, name: str, model: Model) -> None:
     with staged(root, root / MODELS / name) as folder:
         folder.mkdir()
         save_record(model, folder)
-        write_manifest(folder, {"model": name})
-    make_current(root, MODELS, name)
-    return name
+        write_manifest(
+            folder, {"model": name, "encoders": model.looks.encoders if model.looks else []}
+        )
 
 
-def publish_build(
-    root: Path, market: Market, model: Model, model_name: str, pool: Pool
-) -> dict[str, Any]:
-    """Returns the build's row of the `builds` table."""
-    schema, name = market.schema, new_id()
-    today = np.full(market.parcels.height, pool.last_day + 1 if schema.dated else 0)
-    listed = frame_to_properties(market.parcels, schema, today)
-    register = build_register(pool, id_bytes(market.parcels["parcel_id"]), listed)
-    sales = _sales_table(market, model, pool)
-    tables = {
-        "sales": sales,
-        "parcels": _parcels_table(market, model, pool, register),
-        "rejected_rows": market.rejected.sort("file", "source_row"),
-        "market_index": _market_table(pool).filter(schema.dated),
-    }
-    summary = sales.select(
-        build=pl.lit(name),
+def publish_build(draft: Draft, earlier: Build | None) -> dict[str, Any]:
+    """Returns the build's row of the `builds` table. `earlier` must have the same model."""
+    build, market = draft.build, draft.market
+    root, model, pool, schema = build.root, build.model, build.pool, market.schema
+    summary = market.sales.select(
+        build=pl.lit(build.name),
         built_at=pl.lit(datetime.now(UTC).replace(microsecond=0, tzinfo=None)),
-        model=pl.lit(model_name),
-        sales=pl.lit(sales.height, pl.Int64),
-        parcels=pl.lit(tables["parcels"].height, pl.Int64),
+        model=pl.lit(build.manifest["model"]),
+        sales=pl.lit(market.sales.height, pl.Int64),
+        parcels=pl.lit(market.parcels.height, pl.Int64),
         rejected_rows=pl.lit(market.rejected.height, pl.Int64),
-        suspect_sales=pl.col("suspect").count().cast(pl.Int64),
+        suspect_sales=pl.lit(int((pool.suspect > 0).sum()), pl.Int64),
         first_sale=pl.col("date").min(),
         last_sale=pl.col("date").max(),
         price_basis=pl.lit("per-area" if schema.per_area else "total"),
         radius_m=pl.lit(float(model.settings.radius_m)),
     )
     facts = summary.with_columns(pl.col(pl.Date, pl.Datetime).dt.to_string()).row(0, named=True)
-    with staged(root, root / BUILDS / name) as folder:
+    small = {
+        "rejected_rows": market.rejected.sort("file", "source_row"),
+        "market_index": tables.market_table(pool).filter(schema.dated),
+        "parcel_additions": draft.additions,
+        "build": summary,
+    }
+    contents = Contents(
+        schema, model.settings, build.imagery, pool._replace(shards={}), build.register
+    )
+    with staged(root, build.folder) as folder:
         folder.mkdir()
-        save_record(Contents(schema, model.settings, pool._replace(shards={}), register), folder)
-        write_shards(pool.shards, folder / "shards")
-        for table, frame in (tables | {"build": summary}).items():
-            with (folder / f"{table}.parquet").open("wb") as file:
-                frame.write_parquet(file, row_group_size=_ROW_GROUP)
-        write_manifest(folder, facts)
+        _write_parcels(draft, earlier, folder)
+        writers: list[Callable[[], None]] = [
+            lambda: _write_table(folder, "sales", tables.sales_table(market, model, pool)),
+            lambda: save_record(contents, folder),
+            lambda: write_shards(pool.shards, folder / "shards"),
+        ]
+        list(in_threads(lambda write: write(), writers))
+        for table, rows in small.items():
+            _write_table(folder, table, rows)
+        write_manifest(folder, facts | build.manifest)
         ensure_result_tables(root)
-    make_current(root, BUILDS, name)
+    make_current(root, MODELS, build.manifest["model"])
+    make_current(root, BUILDS, build.name)
     refresh_door(root)
     return facts
 
 
-def _cell_names(cells: np.ndarray) -> pl.Series:
-    distinct, which = np.unique(cells, return_inverse=True)
-    return pl.Series([f"{cell:x}" for cell in distinct.tolist()], dtype=pl.String).gather(which)
+def _write_table(folder: Path, table: str, rows: pl.DataFrame) -> None:
+    with (folder / f"{table}.parquet").open("wb") as file:
+        rows.write_parquet(file, row_group_size=_ROW_GROUP, compression="snappy")
 
 
-def _embeddings(vectors: np.ndarray) -> pl.Series:
-    return pl.Series(vectors, dtype=pl.Array(pl.Float32, vectors.shape[1]))
-
-
-def _sales_table(market: Market, model: Model, pool: Pool) -> pl.DataFrame:
-    """In the pool's order, so that a comparable's row is its row in this table."""
-    return market.sales[pool.sales.frame_row].select(
-        *("sale_id", "parcel_id", "lat", "lon", "date", "price"),
-        *(attribute.name for attribute in market.schema.attributes),
-        "source_row",
-        model_value=pl.Series(pool.sales.price / np.exp(pool.residual)),
-        suspect=pl.Series(REASONS, dtype=pl.String).gather(pool.suspect),
-        h3_cell=_cell_names(pool.cell),
-        embedding=_embeddings(model.tower.embed(pool.sales.properties, pool.estimate.likeness)),
-    )
-
-
-def _parcels_table(market: Market, model: Model, pool: Pool, register: Register) -> pl.DataFrame:
-    """The parcels file, and after it any parcel known only from its sales, as last sold."""
-    columns = ["parcel_id", "lat", "lon", *(a.name for a in market.schema.attributes)]
-    known = pl.concat([market.parcels.select(columns), market.sales.select(columns).reverse()])
-    parcels = known.drop_nulls("parcel_id").unique("parcel_id", keep="first", maintain_order=True)
-    today = np.full(parcels.height, pool.last_day + 1 if market.schema.dated else 0)
-    record = register.record_on(id_keys(parcels["parcel_id"]), today)
-    properties = take(register.records.properties, record)._replace(day=today)
-    filled, _ = model.typical.fill(properties, model.tower.scaling)
-    likeness = model.tower.members(properties._replace(attributes=filled)).likeness
-    return parcels.with_columns(
-        h3_cell=_cell_names(latlon_to_cells(properties.lat, properties.lon, CELL_RESOLUTION)),
-        embedding=_embeddings(model.tower.embed(properties, likeness)),
-    )
-
-
-def _market_table(pool: Pool) -> pl.DataFrame:
-    days, level, _ = pool.market
-    return pl.DataFrame(
-        {
-            "date": pl.Series(days, dtype=pl.Int32).cast(pl.Date),
-            "level": 100 * np.exp(level - pool.market.level_on(np.array(pool.last_day))),
-            "is_forecast": days > pool.last_day,
-        }
-    )
+def _write_parcels(draft: Draft, earlier: Build | None, folder: Path) -> None:
+    (folder / PARCELS).mkdir()
+    if earlier and earlier.manifest["parcel_content"] == draft.build.manifest["parcel_content"]:
+        with suppress(OSError):  # Not every file system has hard links.
+            for name in (name for name in earlier.manifest["files"] if name.startswith(PARCELS)):
+                os.link(earlier.folder / name, folder / name)
+            return
+        for linked in folder.rglob("*.*"):
+            linked.unlink()
+    known = earlier and load_record(tables.Placed, earlier.folder / PARCELS)
+    placed = tables.place_parcels(draft.parcels, draft.build.model, known)
+    save_record(placed, folder / PARCELS)
+    _write_table(folder, PARCELS, tables.parcels_table(draft.market, draft.parcels.image, placed))

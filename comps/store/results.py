@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from comps.features.frames import id_texts
+from comps.imagery.looks import has_image
 from comps.inputs.subjects import Subjects
 from comps.model.tower import log_area
 from comps.store.builds import Build
@@ -29,6 +31,7 @@ VALUATION_COLUMNS: Columns = {
     "date": pl.Date,
     **_typed("value low high fsd value_per_area", pl.Float64),
     "n_comps": pl.Int64,
+    "has_image": pl.Boolean,
     **_typed("status problem attributes_from flags run build other_columns", pl.String),
 }
 COMPARABLE_COLUMNS: Columns = {
@@ -40,21 +43,22 @@ COMPARABLE_COLUMNS: Columns = {
     **_typed("market_time sale_specific location imagery attributes", pl.Float64),
 }
 
-WritePart = Callable[[str, pl.DataFrame], None]
+# Takes a table's name, rows, and optionally the number of the part that they are.
+WritePart = Callable[..., None]
+
+
+def _write_part(folder: Path, table: str, rows: pl.DataFrame, part: int | None = None) -> None:
+    part = len(list(folder.glob(f"{table}-*"))) if part is None else part
+    with (folder / f"{table}-{part:09}.parquet").open("wb") as file:
+        rows.write_parquet(file)
 
 
 @contextmanager
-def result_writer(root: Path, run: str) -> Iterator[WritePart]:
+def result_writer(root: Path, run: str, owner: str = "results") -> Iterator[WritePart]:
     """Yield a function that adds rows to a table. They all appear at once, at the end."""
-    with staged(root, root / RESULTS / run, owner="results") as folder:
+    with staged(root, root / RESULTS / run, owner=owner) as folder:
         folder.mkdir()
-
-        def write(table: str, rows: pl.DataFrame) -> None:
-            part = len(list(folder.glob(f"{table}-*")))
-            with (folder / f"{table}-{part:04}.parquet").open("wb") as file:
-                rows.write_parquet(file)
-
-        yield write
+        yield partial(_write_part, folder.absolute())
 
 
 def ensure_result_tables(root: Path) -> None:
@@ -86,6 +90,7 @@ def valuation_rows(
     kinds, kind = np.unique(valued.flags, return_inverse=True)
     with np.errstate(invalid="ignore", divide="ignore"):
         per_area = valued.value / np.exp(log_area(own.attributes, area))
+        per_area /= build.model.schema.price_units_per_area
     columns: dict[str, object] = {
         "subject": first + np.arange(len(asked)),
         "sale_id": pl.Series(asked.sale_id, dtype=pl.String),
@@ -99,6 +104,7 @@ def valuation_rows(
         "value_per_area": None if area is None else per_area.round(batch.decimals + 2),
         "fsd": valued.fsd.round(4),
         "n_comps": (valued.comparables.row >= 0).sum(axis=1),
+        "has_image": has_image(own.image),
         "status": pl.Series([status.name.lower() for status in Status]).gather(valued.status),
         "problem": pl.Series([asked.problems.get(at) for at in range(len(asked))], dtype=pl.String),
         "attributes_from": pl.Series([attributes_from(k) for k in kinds.tolist()]).gather(kind),

@@ -4,6 +4,7 @@ import io
 import threading
 import warnings
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -34,17 +35,25 @@ def descend(
     decay: float = 0.05,
     optimiser: str = "adamw",
     schedule: str = "one-cycle",
+    gentle: tuple[nn.Module, float] | None = None,
 ) -> None:
-    """Train `network` to lower the loss of batches of rows, and leave it in evaluation mode."""
+    """Train `network` to lower the loss of batches of rows, and leave it in evaluation mode.
+
+    `gentle` is a part of the network, and the share of the rate at which that part learns.
+    """
     steps = max(steps, 20)
+    slow = dict.fromkeys(gentle[0].parameters()) if gentle else {}
+    groups: list[dict[str, Any]] = [{"params": [p for p in network.parameters() if p not in slow]}]
+    groups += [{"params": list(slow), "lr": rate * gentle[1]}] if gentle else []
     stepper = (
-        torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
+        torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True)
         if optimiser == "adamw"
-        else torch.optim.SGD(network.parameters(), rate, momentum=0.9, nesterov=True)
+        else torch.optim.SGD(groups, rate, momentum=0.9, nesterov=True)
     )
     scheduler: lr_scheduler.LRScheduler
     if schedule == "one-cycle":
-        scheduler = lr_scheduler.OneCycleLR(stepper, rate, steps, pct_start=0.15)
+        peaks = [group["lr"] for group in stepper.param_groups]
+        scheduler = lr_scheduler.OneCycleLR(stepper, peaks, steps, pct_start=0.15)
     elif schedule == "cosine":
         scheduler = lr_scheduler.CosineAnnealingLR(stepper, steps)
     else:

@@ -6,12 +6,13 @@ from torch import Tensor, nn
 from torch.nn.functional import silu, smooth_l1_loss
 
 from comps.features.market_index import YEAR_DAYS, robust_spread
-from comps.features.properties import NEVER, take
+from comps.features.properties import NEVER, Seekers, take
 from comps.features.suspects import REPEATED
 from comps.model.tower import Tower
 from comps.settings import Settings
 from comps.training.descent import descend, export
-from comps.valuation.pairs import LOG_DAYS, LOG_DISTANCE, ROOT_UNLIKENESS, Seekers, find_pairs
+from comps.valuation.judgement import Judgement
+from comps.valuation.pairs import LOG_DAYS, LOG_DISTANCE, ROOT_UNLIKENESS, find_pairs
 from comps.valuation.pool import Pool
 
 _WIDTH = 32
@@ -115,10 +116,10 @@ def practice_subjects(pool: Pool, most: int, seed: int) -> tuple[Seekers, np.nda
     return Seekers(sales.properties, before_day, sales.parcel_key, sales.fold), rows
 
 
-def train_head(tower: Tower, pool: Pool, settings: Settings) -> bytes:
+def train_head(tower: Tower, pool: Pool, settings: Settings, judgement: Judgement) -> bytes:
     generator = torch.Generator().manual_seed(settings.seed)
     subjects, own_rows = practice_subjects(pool, _MOST_SUBJECTS, settings.seed)
-    pairs = find_pairs(subjects, tower, pool, settings.radius_m, settings.candidates)
+    pairs = find_pairs(subjects, tower, pool, settings.radius_m, settings.candidates, judgement)
     truth, trust = pool.residual[own_rows], torch.from_numpy(pairs.trust)
     features, residual = torch.from_numpy(pairs.features), torch.from_numpy(pairs.residual)
     gross, wanted = torch.from_numpy(pairs.gross), torch.from_numpy(truth).float()

@@ -6,18 +6,22 @@ from sklearn.neighbors import KDTree
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
+from comps.errors import CompsError
 from comps.features.market_index import YEAR_DAYS, MarketIndex, fit_market_index
 from comps.features.properties import FOLDS, Properties, Sales, take
 from comps.features.scaling import PLACE_COLUMNS, Scaling, fit_scaling
 from comps.features.suspects import fit_to_learn_from
+from comps.imagery.looks import has_image
 from comps.inputs.schema import Schema
 from comps.model.tower import Tower, era_ramps, log_area
 from comps.settings import Settings
 from comps.training import trees
 from comps.training.descent import descend, export
+from comps.training.sight import SeeingTower
 from comps.training.tower_network import Encoded, Encoder, TowerNetwork
 
 _MOST_COMPARED = 12
+_MOST_SEEN = 30_000
 _MOST_ENCODED = 60_000  # Larger markets are encoded a batch at a time, to save memory.
 _ERA_YEARS = 2.0
 _MOST_ERAS = 4
@@ -45,7 +49,7 @@ def train_tower(sales: Sales, schema: Schema, settings: Settings) -> Tower:
     era_days = _era_days(properties.day)
     eras = era_ramps(properties.day, era_days)
 
-    encoder = Encoder(x, scaling.is_category, properties.image.shape[1], seed)
+    encoder = Encoder(x, scaling.is_category, seed)
     network = TowerNetwork(encoder, eras.shape[1], target, settings, generator)
     _fit_value(network, x, eras, target, weight, sales.fold, settings, generator)
     members = trees.fit_members(x, target, weight, sales.fold, seed)
@@ -65,8 +69,25 @@ def train_tower(sales: Sales, schema: Schema, settings: Settings) -> Tower:
         likeness_km=likeness_km,
         gross_per_year=_GROSS_PER_YEAR + float(np.abs(yearly_move).mean()),
         compared=ranked[:_MOST_COMPARED],
+        usual_look=0.0,
     )
-    return tower._replace(tree_share=_tree_share(tower, sales, target))
+    blind = sales._replace(properties=properties._replace(image=properties.image[:, :0]))
+    tower = tower._replace(tree_share=_tree_share(tower, blind, target))
+    rows = np.flatnonzero(has_image(properties.image))
+    if not properties.image.shape[1]:
+        return tower
+    if len(rows) < 2 * FOLDS:
+        raise CompsError("Too few of the earlier sales have an image. Check what it covers.")
+    rows = rows[:: len(rows) // _MOST_SEEN + 1]
+    residual = target[rows] - _unseen_value(tower, take(blind, rows))[0]
+    inputs = {"x": x[rows], "image": properties.image[rows].astype(np.float32)}
+    tensors = {name: torch.from_numpy(values) for name, values in inputs.items()}
+    with torch.no_grad():
+        fold = torch.from_numpy(sales.fold[rows]).long()
+        seeing = SeeingTower(network, tensors["x"], tensors["image"], torch.tensor(residual), fold)
+    examples = {name: values[:3] for name, values in tensors.items()}
+    graph = export(seeing, examples, ["level", "drift", "likeness", "imagery"])
+    return tower._replace(graph=trees.add_trees(graph, members), usual_look=seeing.usual_look)
 
 
 def _first_look(
@@ -134,10 +155,8 @@ def _fit_value(
 def _attribute_effects(
     network: TowerNetwork, sample: Properties, scaling: Scaling, schema: Schema
 ) -> Tensor:
-    """[sales, groups]: what each attribute, the image and the place add to a log value."""
+    """[sales, groups]: what each attribute and the place add to a log value."""
     x = torch.from_numpy(scaling.model_input(sample))
-    width = len(schema.modelled)
-    spans = [(column, column + 1) for column in range(width)]
     encoded, effects = network.encoder(x), []
 
     def log_value(changed: Tensor) -> Tensor:
@@ -146,12 +165,11 @@ def _attribute_effects(
 
     with torch.no_grad():
         whole = log_value(x)
-        for start, end in [*spans, (width, width + sample.image.shape[1])]:
+        for column in range(len(schema.modelled)):
             usual = x.clone()
-            usual[:, PLACE_COLUMNS + start : PLACE_COLUMNS + end] = (
-                0  # The mean, or commonest level.
-            )
+            usual[:, PLACE_COLUMNS + column] = 0  # The mean, or the commonest level.
             effects.append(whole - log_value(usual))
+        usual = x.clone()
         usual[:, PLACE_COLUMNS:] = 0
         effects.append(log_value(usual))
     if schema.area_column is not None:
@@ -203,13 +221,18 @@ def _reach_km(x: np.ndarray, settings: Settings) -> float:
     return float(np.clip(np.median(apart[:, -1]), 0.05, max(0.05, settings.radius_m / 2000)))
 
 
+def _unseen_value(tower: Tower, sales: Sales) -> tuple[np.ndarray, np.ndarray]:
+    """On the market's basis, by the members that never saw the prices; and their disagreement."""
+    own = sales.properties
+    unseen = tower.members(own).of_members(sales.fold)
+    area = log_area(own.attributes, tower.area_column)
+    return tower.log_value(unseen, own.day) - area, unseen.disagreement
+
+
 def _tree_share(tower: Tower, sales: Sales, target: np.ndarray) -> float:
     """The blend with the lowest out-of-fold error, drawn towards the middle."""
     rows = slice(None, None, len(target) // 20_000 + 1)
-    properties = take(sales.properties, rows)
-    unseen = tower.members(properties).of_members(sales.fold[rows])
-    area = log_area(properties.attributes, tower.area_column)
-    miss = tower.log_value(unseen, properties.day) - area - target[rows]
+    value, disagreement = _unseen_value(tower, take(sales, rows))
     shares = np.linspace(0, 1, 21)
-    best = shares[np.abs(miss - shares[:, None] * unseen.disagreement).mean(axis=1).argmin()]
-    return float(0.75 * best + 0.25 * 0.4)
+    miss = np.abs(value - target[rows] - shares[:, None] * disagreement).mean(axis=1)
+    return float(0.75 * shares[miss.argmin()] + 0.25 * 0.4)

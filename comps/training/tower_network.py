@@ -46,12 +46,11 @@ class Encoded(NamedTuple):
 class Encoder(nn.Module):
     """The fixed part: numbers become ramps between their quantiles, and a place its landmarks."""
 
-    def __init__(self, x: np.ndarray, is_category: np.ndarray, image_width: int, seed: int) -> None:
+    def __init__(self, x: np.ndarray, is_category: np.ndarray, seed: int) -> None:
         super().__init__()
         attributes = PLACE_COLUMNS + np.arange(len(is_category))
         numbers, categories = attributes[~is_category], attributes[is_category]
-        image = PLACE_COLUMNS + len(is_category) + np.arange(image_width)
-        ramps = [(column, -5.0, 10.0, 10.0) for column in (*numbers, *image)]
+        ramps = [(column, -5.0, 10.0, 10.0) for column in numbers]
         for column in numbers:
             known = x[np.isfinite(x[:, column]), column]
             shares = np.linspace(0, 1, _BINS + 1).clip(0.001, 0.999)
@@ -198,5 +197,8 @@ class TowerNetwork(nn.Module):
         self.centre, self.spread = float(np.median(target)), float(target.std()) + 1e-3
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        level, drift = self.value(encoded := self.encoder(x))
+        return self.outputs(self.encoder(x))
+
+    def outputs(self, encoded: Encoded) -> tuple[Tensor, Tensor, Tensor]:
+        level, drift = self.value(encoded)
         return level * self.spread + self.centre, drift * self.spread, self.likeness(encoded)

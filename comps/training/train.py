@@ -24,6 +24,7 @@ from comps.training.source.distil import distil
 from comps.training.source.ensemble import Ensemble, fit_ensemble
 from comps.training.tower import train_tower
 from comps.valuation.completion import held_out
+from comps.valuation.judgement import Judgement
 from comps.valuation.pool import Pool, build_pool
 from comps.valuation.valuer import Limits, value_subjects
 
@@ -54,6 +55,7 @@ class Trained(NamedTuple):
 def train_model(sales: Sales, schema: Schema, settings: Settings) -> Trained:
     """The same sales and settings always give the same model."""
     _require_several_sites(sales)
+    Judgement.of(settings, schema)  # Refuses an unknown attribute before the long work.
     # ThreadPool's threads are daemons, so Ctrl-C need not wait for the trial to end.
     with one_thread_each(), ThreadPool(1) as beside:
         calibration = beside.apply_async(_calibrate, (sales, schema, settings))
@@ -93,7 +95,7 @@ def fit_model(
         schema=schema,
         settings=settings,
         tower=tower,
-        head=train_head(tower, pool, settings),
+        head=train_head(tower, pool, settings, Judgement.of(settings, schema)),
         source_head=None,
         familiar=fit_familiar(properties.attributes, tower.scaling),
         typical=fit_typical(properties, pool.estimate.level, tower.scaling, settings.seed),
@@ -110,7 +112,7 @@ def _calibrate(sales: Sales, schema: Schema, settings: Settings) -> ErrorCurve:
     with threadpool_limits(1, user_api="openmp"):
         trial, pool = fit_model(take(sales, ~late), schema, settings)
     unseen = take(sales, np.flatnonzero(late)[:: late.sum() // _MOST_CALIBRATION_SALES + 1])
-    limits = Limits.of(settings)._replace(method="adjusted")
+    limits = Limits.of(trial)._replace(method="adjusted")
     valued = value_subjects(held_out(unseen, trial), trial, pool, limits)
     errors = np.log(valued.value / unseen.price) / valued.spread
     return fit_error_curve(errors[np.isfinite(errors)])

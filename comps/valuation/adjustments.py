@@ -36,6 +36,7 @@ def adjust(
     row: np.ndarray,
     distance_m: np.ndarray,
     log_value: np.ndarray,
+    own_imagery: np.ndarray,
     kept_residual: np.ndarray,
     tower: Tower,
     pool: Pool,
@@ -46,7 +47,7 @@ def adjust(
     value_then = tower.log_value(estimate, sold) + pool.market.level_on(sold)
     value_now = tower.log_value(estimate, day) + pool.market.level_on(day)
     attributes = _attribute_effects(subjects, neighbourhood, row, tower, pool)
-    imagery = np.zeros(row.shape)
+    imagery = own_imagery[:, None] - estimate.imagery
     location = np.where(distance_m > 0, log_value[:, None] - value_now - attributes - imagery, 0)
 
     timely = price * np.exp(value_now - value_then)

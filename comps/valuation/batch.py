@@ -1,5 +1,6 @@
 """A batch from question to answer, including the subjects that cannot be valued."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,30 +13,68 @@ from comps.model.model import Model
 from comps.settings import MAX_CANDIDATES
 from comps.valuation.completion import Completed, complete
 from comps.valuation.flags import Status
+from comps.valuation.judgement import Judgement, matched_columns
 from comps.valuation.pool import Pool
 from comps.valuation.register import Register
 from comps.valuation.valuer import Limits, Valuations, value_subjects
 
+_MOST_NAMED_SALES = 100
+# Image features for subjects, from what was asked and what the index has filled in.
+Look = Callable[[Subjects, Completed], np.ndarray]
+
 
 class Options(NamedTuple):
-    """What a question may vary. None leaves a limit as the build has it."""
+    """What a question may vary. None leaves a limit as the build has it.
+
+    `match` names attributes. `pin`, `exclude` and `own` hold sale ids.
+    """
 
     radius_m: float | None = None
     comparables: int | None = None
     method: str | None = None
     min_similarity: float | None = None
     later_sales: bool = False
+    max_age_days: int | None = None
+    match: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    pin: Sequence[str] = ()
+    own: Sequence[str] = ()
 
-    def limits(self, model: Model) -> Limits:
-        given = {
-            name: getattr(self, name) for name in Limits._fields if getattr(self, name) is not None
-        }
-        limits = Limits.of(replace(model.settings, candidates=MAX_CANDIDATES, **given))
+    def limits(self, model: Model, pool: Pool) -> Limits:
+        given = {n: getattr(self, n) for n in Limits._fields[:-1] if getattr(self, n) is not None}
+        settings = replace(model.settings, candidates=MAX_CANDIDATES, **given)
+        limits = Limits.of(model._replace(settings=settings))
         if limits.method == "source" and model.source_head is None:
             raise CompsError("This index lacks the source method. Build it with --method source.")
         if self.min_similarity is not None and limits.method != "source":
             raise CompsError("--min-similarity applies only with --method source.")
-        return limits
+        if self.max_age_days is not None and (self.max_age_days < 1 or not model.schema.dated):
+            raise CompsError("--max-age-days needs dated sales, and must be at least 1.")
+        judgement = Judgement(
+            matched=limits.judgement.matched + matched_columns(_listed(self.match), model.schema),
+            max_age_days=self.max_age_days,
+            excluded=_rows(self.exclude, pool),
+            pinned=_rows([*_listed(self.pin), *_listed(self.own)], pool),
+            only_pinned=bool(self.own),
+        )
+        for row in set(judgement.pinned) & set(judgement.excluded):
+            raise CompsError(f"{pool.sales.sale_id[row].decode()} is both pinned and excluded.")
+        if len(set(pool.sales.parcel_key[list(judgement.pinned)])) < len(judgement.pinned):
+            raise CompsError("Two pinned sales are of one parcel, which can appear only once.")
+        return limits._replace(judgement=judgement)
+
+
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(map(str, names)))
+
+
+def _rows(sale_ids: Sequence[str], pool: Pool) -> tuple[int, ...]:
+    if len(wanted := _listed(sale_ids)) > _MOST_NAMED_SALES:
+        raise CompsError(f"At most {_MOST_NAMED_SALES} sales can be pinned, or excluded.")
+    rows = [np.flatnonzero(pool.sales.sale_id == name.strip().encode())[:1] for name in wanted]
+    for name in (name for name, row in zip(wanted, rows, strict=True) if not len(row)):
+        raise CompsError(f"The index has no sale {name}. Give a sale_id as the sales table has it.")
+    return tuple(dict.fromkeys(int(row[0]) for row in rows))
 
 
 class Batch(NamedTuple):
@@ -43,21 +82,25 @@ class Batch(NamedTuple):
 
     subjects: Completed
     valuations: Valuations
+    limits: Limits
     decimals: int
 
 
 def value_batch(
-    subjects: Subjects, model: Model, pool: Pool, register: Register, options: Options
+    subjects: Subjects, model: Model, pool: Pool, register: Register, options: Options, look: Look
 ) -> Batch:
+    limits = options.limits(model, pool)
     completed = complete(subjects, model, register, pool.last_day, later_sales=options.later_sales)
+    if model.looks is not None:
+        completed.properties.image[:] = look(subjects, completed)
     status = np.where(np.isnan(completed.properties.lat), Status.NO_POSITION, Status.OK)
     status[list(subjects.problems)] = Status.BAD_INPUT
     usable = status == Status.OK
-    found = value_subjects(take(completed, usable), model, pool, options.limits(model))
+    found = value_subjects(take(completed, usable), model, pool, limits)
     found = _spread_over(found, usable)
     found.status[~usable], found.flags[~usable] = status[~usable], completed.flags[~usable]
     # Cents are enough, unless prices are written in thousands or millions.
-    return Batch(completed, found, 2 if pool.sales.price[0] >= 5000 else 6)
+    return Batch(completed, found, limits, 2 if pool.sales.price[0] >= 5000 else 6)
 
 
 def _spread_over(record: Record, usable: np.ndarray) -> Record:

@@ -5,11 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from comps.features.geo import latlon_to_xyz
-from comps.features.properties import NEVER, NO_FOLD, NO_KEY, Properties, Sales, id_keys, take
+from comps.features.properties import (
+    NEVER,
+    NO_FOLD,
+    NO_KEY,
+    Properties,
+    Sales,
+    Seekers,
+    id_keys,
+    take,
+)
 from comps.inputs.subjects import NO_DAY, Subjects
 from comps.model.model import Model
 from comps.valuation.flags import Flag, combine
-from comps.valuation.pairs import Seekers
 from comps.valuation.register import NOT_FOUND, Register
 
 _SAME_POINT_M = 1.0

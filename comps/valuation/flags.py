@@ -33,6 +33,7 @@ class Flag(IntFlag):
     FAR_AHEAD = auto()
     SUSPECT_COMPARABLE = auto()
     UNADJUSTED = auto()
+    NO_IMAGE = auto()
 
 
 MEANINGS = {
@@ -59,6 +60,8 @@ MEANINGS = {
     Flag.SUSPECT_COMPARABLE: "For want of others, a sale with a suspect price is shown. All that "
     "is odd in its price is discounted.",
     Flag.UNADJUSTED: "Source method: prices are averaged as paid, without adjustment.",
+    Flag.NO_IMAGE: "There is no image of the subject, so it is taken to look as its attributes "
+    "and place suggest.",
 }
 REFUSALS = {
     Status.UNLIKE_ANY_SALE: "An attribute lies far beyond that of every sale. Check the subject's "

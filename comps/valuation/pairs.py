@@ -5,28 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from comps.features.market_index import YEAR_DAYS
-from comps.features.properties import Properties
+from comps.features.properties import Seekers, take
 from comps.model.tower import Estimate, Tower, log_area
 from comps.retrieval.candidates import Candidates
+from comps.valuation.judgement import Judgement
 from comps.valuation.pool import Pool, side_of
 
 # The first columns of the features, which the pair head's priors refer to.
 LOG_DISTANCE, LOG_DAYS, ROOT_UNLIKENESS = range(3)
 # The last columns, which alone depend on the candidate's price.
 PRICE_FEATURES = 3
-
-
-class Seekers(NamedTuple):
-    """Subjects as retrieval needs them. Only sales before `before_day` are eligible.
-
-    `fold` picks the member of the model that has not seen the subject's own price, where one could
-    have; it is NO_FOLD otherwise.
-    """
-
-    properties: Properties
-    before_day: np.ndarray
-    parcel_key: np.ndarray
-    fold: np.ndarray
 
 
 class Pairs(NamedTuple):
@@ -53,14 +41,27 @@ class Pairs(NamedTuple):
         return np.concatenate([self.features[:, :, :-PRICE_FEATURES], gap, np.abs(gap)], axis=2)
 
 
-def find_pairs(subjects: Seekers, tower: Tower, pool: Pool, radius_m: float, count: int) -> Pairs:
+def find_pairs(
+    subjects: Seekers, tower: Tower, pool: Pool, radius_m: float, count: int, judgement: Judgement
+) -> Pairs:
+    """Pinned sales take the first places among the candidates."""
     own = subjects.properties
     estimate = tower.members(own).of_members(subjects.fold)
     before_day = np.minimum(subjects.before_day, pool.last_day + 1)
     # A far-off valuation date must not let recency outweigh everything else.
     vectors = tower.embed(own._replace(day=np.minimum(own.day, before_day)), estimate.likeness)
     side = side_of(own, before_day, subjects.parcel_key, tower)
-    candidates = pool.retriever(tower).find(side, vectors, radius_m, count)
+
+    def allows(block: np.ndarray, row: np.ndarray) -> np.ndarray:
+        return judgement.allows(take(own, block), row, pool)
+
+    retriever, narrowed = pool.retriever(tower), judgement != Judgement()
+    candidates = retriever.find(side, vectors, radius_m, count, allows if narrowed else None)
+    if judgement.only_pinned:
+        candidates.row[:] = -1
+    if judgement.pinned:
+        pinned = retriever.regardless(side, np.tile(judgement.pinned, (len(vectors), 1)))
+        candidates = Candidates(*map(np.hstack, zip(pinned, candidates, strict=True)))
     return describe_pairs(subjects, estimate, candidates, tower, pool)
 
 
@@ -86,7 +87,9 @@ def describe_pairs(
         np.minimum(np.abs(pool.estimate.disagreement[row]), 1),
         np.minimum(np.abs(estimate.disagreement), 1)[:, None],
         (estimate.level - own_area)[:, None],
-        *middling_gaps(candidates.differences[:, :, : len(tower.compared)]).transpose(2, 0, 1),
+        *middling_gaps(
+            candidates.differences[:, :, : tower.colours + len(tower.compared)]
+        ).transpose(2, 0, 1),
         surprise,
         np.abs(surprise),
         np.minimum(np.abs(residual), 3),

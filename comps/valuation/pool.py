@@ -1,16 +1,44 @@
 """The sales that comparables are drawn from, with all that the model has to say about each."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from comps.features.geo import latlon_to_cells, latlon_to_xyz
 from comps.features.market_index import MarketIndex, fit_market_index
-from comps.features.properties import NEVER, NO_FOLD, Properties, Sales, take
+from comps.features.properties import (
+    NEVER,
+    NO_FOLD,
+    Properties,
+    Record,
+    Sales,
+    concatenate,
+    matching_rows,
+    row_keys,
+    take,
+)
 from comps.features.suspects import find_suspects
 from comps.model.tower import Estimate, Tower, log_area
 from comps.retrieval.candidates import Retriever, Side
 from comps.retrieval.shards import CELL_RESOLUTION, Grid, Shards, build_shards
+from comps.tasks import run_tasks
+
+_ROWS_PER_TASK = 16_384
+
+
+class Judged(NamedTuple):
+    """What the tower says of each sale alone, which a later build with that tower can reuse.
+
+    `content` identifies all that the tower read. `estimate` is the mean of its members, as subjects
+    get it. `log_value` is each member's value on the day, and last their mean, before the market.
+    """
+
+    content: np.ndarray
+    cell: np.ndarray
+    estimate: Estimate
+    log_value: np.ndarray
 
 
 class Pool(NamedTuple):
@@ -18,14 +46,12 @@ class Pool(NamedTuple):
 
     `residual` is how far each log price lies above what the model expected of it, judged by the
     member that never saw that price. `member_residual` has the same for each member, and last for
-    their mean. `estimate` is the mean of all members, as subjects get it.
-    `log_paid` is the log price on the market's basis: the total, or per unit of area.
+    their mean. `log_paid` is the log price on the market's basis: the total, or per unit of area.
     """
 
     sales: Sales
-    cell: np.ndarray
+    judged: Judged
     side: Side
-    estimate: Estimate
     log_paid: np.ndarray
     residual: np.ndarray
     member_residual: np.ndarray
@@ -35,40 +61,70 @@ class Pool(NamedTuple):
     grid: Grid
     shards: Shards
 
+    @property
+    def estimate(self) -> Estimate:
+        return self.judged.estimate
+
     def retriever(self, tower: Tower) -> Retriever:
-        kinds = tuple(tower.scaling.is_category[tower.compared].tolist())
+        kinds = (False,) * tower.colours + tuple(tower.scaling.is_category[tower.compared].tolist())
         return Retriever(self.grid, self.shards, self.side, kinds)
 
 
 def side_of(properties: Properties, limit_day: np.ndarray, key: np.ndarray, tower: Tower) -> Side:
     compared = tower.scaling.standardise(properties.attributes)[:, tower.compared]
+    compared = np.hstack([properties.image[:, : tower.colours], compared], dtype=np.float32)
     point = latlon_to_xyz(properties.lat, properties.lon)
     return Side(point, properties.day, limit_day, key, compared)
 
 
-def build_pool(sales: Sales, tower: Tower) -> Pool:
-    cell = latlon_to_cells(sales.properties.lat, sales.properties.lon, CELL_RESOLUTION)
-    order = np.lexsort((sales.properties.day, cell))
-    sales, cell = take(sales, order), cell[order]
-    properties = sales.properties
+def redo_changed(
+    work: Callable[[Properties], Record],
+    properties: Properties,
+    content: np.ndarray,
+    earlier: Record | None,
+) -> Record:
+    """`work`'s row for each property, taken from `earlier` where its first column has the content."""
+    row = np.full(len(content), -1) if earlier is None else matching_rows(content, earlier[0])
+    new = np.flatnonzero(row < 0)
+    blocks = np.split(new, range(_ROWS_PER_TASK, len(new), _ROWS_PER_TASK))
+    parts = list(run_tasks(work, [take(properties, block) for block in blocks]))
+    if earlier is None:
+        return concatenate(parts)
+    row[new] = len(earlier[0]) + np.arange(len(new))
+    return take(concatenate([earlier, *parts]), row)
+
+
+def _judge(tower: Tower, properties: Properties) -> Judged:
     members = tower.members(properties)
-    estimate = members.of_members(np.full(len(cell), NO_FOLD))
-    excess = np.log(sales.price) - tower.log_value(members.of_members(sales.fold), properties.day)
-    market = fit_market_index(properties.day, excess)
-    residual = excess - market.level_on(properties.day)
-    by_member = members.level + np.einsum("sme,se->sm", members.drift, tower.eras(properties.day))
-    by_member = np.column_stack([by_member, by_member.mean(axis=1)])
-    timeless = np.log(sales.price) - market.level_on(properties.day)
-    grid, shards = build_shards(properties, cell, tower.embed(properties, estimate.likeness))
+    value = members.level + np.einsum("sme,se->sm", members.drift, tower.eras(properties.day))
+    return Judged(
+        content=row_keys(*properties),
+        cell=latlon_to_cells(properties.lat, properties.lon, CELL_RESOLUTION),
+        estimate=members.of_members(np.full(len(value), NO_FOLD)),
+        log_value=np.column_stack([value, value.mean(axis=1)]),
+    )
+
+
+def build_pool(sales: Sales, tower: Tower, earlier: Judged | None = None) -> Pool:
+    """`earlier` must come from the same tower."""
+    content = row_keys(*sales.properties)
+    judged = redo_changed(partial(_judge, tower), sales.properties, content, earlier)
+    order = np.lexsort((sales.properties.day, judged.cell))
+    sales, judged = take(sales, order), take(judged, order)
+    properties, own = sales.properties, (np.arange(len(order)), sales.fold)
+    excess = np.log(sales.price)[:, None] - judged.log_value
+    market = fit_market_index(properties.day, excess[own])
+    residual = excess - market.level_on(properties.day)[:, None]
+    vectors = tower.embed(properties, judged.estimate.likeness, sold=True)
+    grid, shards = build_shards(properties, judged.cell, vectors)
     return Pool(
         sales=sales,
-        cell=cell,
+        judged=judged,
         side=side_of(properties, _next_sale_day(sales), sales.parcel_key, tower),
-        estimate=estimate,
         log_paid=np.log(sales.price) - log_area(properties.attributes, tower.area_column),
-        residual=residual,
-        member_residual=(timeless[:, None] - by_member).astype(np.float32),
-        suspect=find_suspects(sales, residual),
+        residual=residual[own],
+        member_residual=residual.astype(np.float32),
+        suspect=find_suspects(sales, residual[own]),
         market=market,
         last_day=int(properties.day.max()),
         grid=grid,

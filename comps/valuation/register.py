@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from comps.features.geo import latlon_to_xyz
-from comps.features.properties import NO_FOLD, Properties, concatenate, id_keys, take
+from comps.features.properties import NO_FOLD, Properties, concatenate, take
 from comps.valuation.pool import Pool
 
 REACH_M = 20.0  # A point this close to a parcel's own point means that parcel.
@@ -77,12 +77,13 @@ def _boxes(points: np.ndarray) -> np.ndarray:
     return (np.floor(points / _BOX_M).astype(np.int64) + 2**19) @ np.array([2**40, 2**20, 1])
 
 
-def build_register(pool: Pool, parcel_ids: np.ndarray, parcels: Properties) -> Register:
+def build_register(
+    pool: Pool, parcel_ids: np.ndarray, keys: np.ndarray, parcels: Properties
+) -> Register:
     sales, none = pool.sales, np.full(len(parcel_ids), NOT_FOUND)
     sold = Records(
         sales.parcel_key, sales.parcel_id, sales.properties, sales.fold, np.arange(len(sales.fold))
     )
-    keys = id_keys(text.decode() for text in parcel_ids.tolist())
     listed = Records(keys, parcel_ids, parcels, np.full(len(keys), NO_FOLD, "i1"), none)
     records = concatenate([sold, listed])
     records = take(records, np.lexsort((records.properties.day, records.key)))

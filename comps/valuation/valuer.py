@@ -7,13 +7,14 @@ import numpy as np
 from comps.features.geo import latlon_to_cells
 from comps.features.market_index import HORIZON_DAYS
 from comps.features.properties import concatenate, take
+from comps.imagery.looks import has_image
 from comps.model.model import Model
 from comps.model.tower import log_area
-from comps.settings import Settings
 from comps.tasks import in_threads
 from comps.valuation.adjustments import NEIGHBOURHOOD_RESOLUTION, Adjustments, adjust
 from comps.valuation.completion import Completed
 from comps.valuation.flags import Flag, Status, combine
+from comps.valuation.judgement import Judgement
 from comps.valuation.pairs import Pairs, find_pairs
 from comps.valuation.pool import Pool
 from comps.valuation.weighing import source_similarity, weigh, weigh_by_similarity
@@ -29,10 +30,12 @@ class Limits(NamedTuple):
     comparables: int
     method: str
     min_similarity: float
+    judgement: Judgement
 
     @classmethod
-    def of(cls, settings: Settings) -> "Limits":
-        return cls(*(getattr(settings, name) for name in cls._fields))
+    def of(cls, model: Model) -> "Limits":
+        settings = (getattr(model.settings, name) for name in cls._fields[:-1])
+        return cls._make([*settings, Judgement.of(model.settings, model.schema)])
 
 
 class Comparables(NamedTuple):
@@ -80,8 +83,10 @@ def _value(
 ) -> Valuations:
     own, tower = subjects.properties, model.tower
     count = max(model.settings.candidates, limits.comparables)
-    pairs = find_pairs(subjects.seekers(), tower, pool, limits.radius_m, count)
-    choice, kept, head_spread = weigh(pairs, model.head, limits.comparables)
+    pairs = find_pairs(subjects.seekers(), tower, pool, limits.radius_m, count, limits.judgement)
+    choice, kept, head_spread = weigh(
+        pairs, model.head, limits.comparables, len(limits.judgement.pinned)
+    )
     adjusted = np.exp(pairs.log_value[:, None] + kept)
     value = np.where(choice.used[:, 0], (choice.weight * adjusted).sum(axis=1), np.nan)
     strangeness, hopeless = model.familiar.judge(own.attributes, tower.scaling)
@@ -90,7 +95,8 @@ def _value(
 
     row, distance_m = choice.of(pairs.candidates.row), choice.of(pairs.candidates.distance_m)
     if model.source_head is None or limits.method == "adjusted":
-        lines = adjust(subjects, neighbourhood, row, distance_m, pairs.log_value, kept, tower, pool)
+        worth = (pairs.log_value, pairs.estimate.imagery)
+        lines = adjust(subjects, neighbourhood, row, distance_m, *worth, kept, tower, pool)
         similarity = similarity_to(row, value, spread, own.attributes, model, pool)
         found = Comparables(row, distance_m, similarity, choice.weight, adjusted, lines)
     else:
@@ -111,7 +117,10 @@ def _value(
     value, spread = np.where(valued, value, np.nan), np.where(valued, spread, np.nan)
     flags = subjects.flags | combine(
         {
-            Flag.FEW_COMPARABLES: valued & (found.row[:, -1] < 0),
+            Flag.FEW_COMPARABLES: valued
+            & (found.row[:, -1] < 0)
+            & (not limits.judgement.only_pinned),
+            Flag.NO_IMAGE: ~has_image(own.image) & (model.looks is not None),
             Flag.UNUSUAL_SUBJECT: strangeness > 0,
             Flag.FAR_AHEAD: ahead > HORIZON_DAYS,
             Flag.SUSPECT_COMPARABLE: valued
@@ -129,7 +138,9 @@ def _as_paid(
 ) -> Comparables:
     """The source method. Its only adjustment is for size, where prices are compared by area."""
     similarity = source_similarity(pairs, source_head)
-    choice = weigh_by_similarity(pairs, similarity, limits.min_similarity, limits.comparables)
+    choice = weigh_by_similarity(
+        pairs, similarity, limits.min_similarity, limits.comparables, len(limits.judgement.pinned)
+    )
     row = np.where(choice.used, choice.of(pairs.candidates.row), -1)
     column, none = model.tower.area_column, np.zeros(row.shape)
     larger = log_area(subjects.properties.attributes, column)[:, None]

@@ -64,7 +64,7 @@ def test_train_then_build_then_value_then_sql(cli, known, unseen, tmp_path, monk
         (("query", *POINT, "--as-of", "03/04/2024"), "YYYY-MM-DD"),
         (("query", *POINT, "--radius-m", -1), "radius_m must be from 1"),
         (("build-index", "absent.csv"), "absent.csv: No such file"),
-        (("build-index", "absent.csv", "--layers", "wide"), "layers must be widths"),
+        (("build-index", "absent.csv", "--layers", "wide"), "layers must be up to 8 numbers"),
         (("value", "absent.csv", "--out", "values.txt"), "end the name in .csv"),
         (("sql", "FROM nothing"), "nothing does not exist"),
     ],

@@ -1,3 +1,4 @@
+import tomllib
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,6 @@ import comps
 from comps.evaluation.splits import make_rounds
 from comps.features.frames import days
 from comps.features.properties import Properties
-from comps.settings import load_settings
 
 SALES = comps.generate_town(500, seed=2).sales
 SOURCE = comps.Settings(epochs=8, method="source")
@@ -103,7 +103,7 @@ def test_tuning_resumes_and_writes_a_config_that_train_takes(cli, tmp_path, monk
             f"After {trials} trials"
             in cli("tune", "sales.csv", "--minutes", 0, "--epochs", 3, "--layers", 8).stdout
         )
-    tuned = load_settings("tuned.toml", {})
+    tuned = comps.Settings(**tomllib.loads((tmp_path / "tuned.toml").read_text()))
     searched = ("learning_rate", "schedule", "optimiser", "dropout", "layers", "candidates")
     assert replace(tuned, **{name: getattr(TINY, name) for name in searched}) == TINY
     cli("train", "sales.csv", "--config", "tuned.toml")

@@ -20,7 +20,7 @@ _EPOCHS = 5
 _BATCH = 512
 
 
-def _mlp(widths: list[int], dropout: float) -> nn.Sequential:
+def mlp(widths: list[int], dropout: float) -> nn.Sequential:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths[:-1]):
         layers += [nn.Linear(inputs, outputs), nn.SiLU(), nn.Dropout(dropout)]
@@ -30,20 +30,21 @@ def _mlp(widths: list[int], dropout: float) -> nn.Sequential:
 class SiameseClassifier(nn.Module):
     """Both properties pass through one network. An MLP reads the results and the differences."""
 
-    def __init__(self, encoder: Encoder, differences: int, settings: Settings) -> None:
+    def __init__(self, encoder: Encoder, extras: int, differences: int, settings: Settings) -> None:
         super().__init__()
         self.place_codes = nn.Parameter(torch.zeros(encoder.landmark_count, _CODE_WIDTH))
         self.category_codes = nn.Parameter(torch.zeros(encoder.level_count, _CODE_WIDTH))
         # A large epsilon keeps a rare ramp, whose variance is tiny, from being blown up.
-        self.normalise = nn.BatchNorm1d(encoder.width + 1, eps=0.5)
-        self.side = _mlp(
-            [encoder.width + 1 + _CODE_WIDTH, *settings.widths, _LATENT_WIDTH], settings.dropout
+        self.normalise = nn.BatchNorm1d(encoder.width + extras, eps=0.5)
+        self.side = mlp(
+            [encoder.width + extras + _CODE_WIDTH, *settings.widths, _LATENT_WIDTH],
+            settings.dropout,
         )
         self.normalise_differences = nn.BatchNorm1d(differences)
-        self.pair = _mlp([2 * _LATENT_WIDTH + differences, 32, 16, 1], settings.dropout)
+        self.pair = mlp([2 * _LATENT_WIDTH + differences, 32, 16, 1], settings.dropout)
 
-    def forward(self, both: Encoded, era: Tensor, differences: Tensor) -> Tensor:
-        numbers = self.normalise(torch.cat([both.numbers, era[:, None]], dim=1))
+    def forward(self, both: Encoded, extras: Tensor, differences: Tensor) -> Tensor:
+        numbers = self.normalise(torch.cat([both.numbers, extras], dim=1))
         codes = both.codes(self.place_codes, self.category_codes)
         one, other = self.side(torch.cat([numbers, codes], dim=1)).chunk(2)
         compared = [(one - other).abs(), (one + other) / 8, self.normalise_differences(differences)]
@@ -51,21 +52,33 @@ class SiameseClassifier(nn.Module):
 
 
 class DeepModel:
+    """`seen` lists the image features that it reads."""
+
     def __init__(
-        self, tower: Tower, sales: Properties, differences: int, settings: Settings
+        self,
+        tower: Tower,
+        sales: Properties,
+        seen: np.ndarray,
+        differences: int,
+        settings: Settings,
     ) -> None:
-        self.tower, self.settings = tower, settings
+        self.tower, self.seen, self.settings = tower, seen, settings
         x = tower.scaling.model_input(sales)
-        self.encoder = Encoder(x, tower.scaling.is_category, sales.image.shape[1], settings.seed)
-        self.network = SiameseClassifier(self.encoder, differences, settings)
+        self.encoder = Encoder(x, tower.scaling.is_category, settings.seed)
+        self.network = SiameseClassifier(self.encoder, 1 + len(seen), differences, settings)
 
     def _logits(self, subjects: Properties, sales: Properties, examples: Examples) -> Tensor:
         sides = (take(subjects, examples.subject), take(sales, examples.sale))
         x = np.concatenate([self.tower.scaling.model_input(side) for side in sides])
-        era = np.concatenate([self.tower.eras(side.day).mean(axis=1) for side in sides])
+        extras = np.concatenate(
+            [
+                np.column_stack([self.tower.eras(s.day).mean(axis=1), s.image[:, self.seen]])
+                for s in sides
+            ]
+        )
         encoded = self.encoder(torch.from_numpy(x))
         return self.network(
-            encoded, torch.from_numpy(era).float(), torch.from_numpy(examples.differences)
+            encoded, torch.from_numpy(extras).float(), torch.from_numpy(examples.differences)
         )
 
     def fit(

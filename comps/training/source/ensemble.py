@@ -18,7 +18,8 @@ from comps.training.source.deep import DeepModel
 from comps.training.source.examples import PLACE_AND_TIME, Examples, PairSampler, are_similar
 from comps.valuation.pool import Pool
 
-MEMBERS = ("deep", "extra trees", "random forest", "latent forest")
+_FORESTS = ("extra trees", "random forest", "latent forest")
+_IMAGE_FEATURES = 24
 
 _MOST_SUBJECTS = 20_000
 _PAIRS = 120_000
@@ -62,22 +63,22 @@ class Ensemble(NamedTuple):
     """`selected` lists the columns of the differences that tree importance kept."""
 
     selected: np.ndarray
-    deep: DeepModel
+    deep: list[DeepModel]
     forests: tuple[Any, Any, Any]
     weights: np.ndarray
 
     def member_scores(self, subjects: Properties, pool: Pool, examples: Examples) -> np.ndarray:
-        """[pairs, MEMBERS]"""
+        """[pairs, members]: the deep models, then the forests."""
         if not len(examples.sale):
-            return np.zeros((0, len(MEMBERS)))
+            return np.zeros((0, len(self.weights)))
         examples = examples._replace(differences=examples.differences[:, self.selected])
         tables = (examples.differences, examples.differences, examples.latent)
         scores = [
             f.predict_proba(table)[:, 1] for f, table in zip(self.forests, tables, strict=True)
         ]
-        deep = self.deep.predict(subjects, pool.sales.properties, examples)
+        deep = [model.predict(subjects, pool.sales.properties, examples) for model in self.deep]
         # Threads add a forest's trees in any order; rounding removes the trace of that.
-        return np.column_stack([deep, *scores]).round(6)
+        return np.column_stack([*deep, *scores]).round(6)
 
     def similarity(self, subjects: Properties, pool: Pool, examples: Examples) -> np.ndarray:
         return self.member_scores(subjects, pool, examples) @ self.weights
@@ -99,19 +100,25 @@ def fit_ensemble(tower: Tower, pool: Pool, settings: Settings) -> Ensemble:
     known = known._replace(differences=known.differences[:, selected])
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        deep = DeepModel(tower, sales, len(selected), settings)
-        deep.fit(subjects, sales, known, labels)
+        sizes = settings.image_sizes if tower.colours else [0]
+        blocks = np.split(np.arange(tower.colours, sales.image.shape[1]), len(sizes))
+        deep = [
+            DeepModel(tower, sales, b[:_IMAGE_FEATURES], len(selected), settings) for b in blocks
+        ]
+        for model in deep:
+            model.fit(subjects, sales, known, labels)
+    members = [*(f"deep at {px} px" if px else "deep" for px in sizes), *_FORESTS]
     light = {"n_estimators": 60, "max_samples": 0.4, "min_samples_leaf": 20}
     forests = (
         forest(ExtraTreesClassifier, seed).fit(known.differences, labels),
         forest(RandomForestClassifier, seed, **light).fit(known.differences, labels),
         forest(RandomForestClassifier, seed, **light).fit(known.latent, labels),
     )
-    ensemble = Ensemble(selected, deep, forests, np.zeros(len(MEMBERS)))
+    ensemble = Ensemble(selected, deep, forests, np.zeros(len(members)))
     scores = ensemble.member_scores(subjects, pool, take(examples, validating))
     weights = _tune_weights(scores, similar[validating], seed)
     log.info(
-        "    Weights: " + ", ".join(f"{m} {w:.2f}" for m, w in zip(MEMBERS, weights, strict=True))
+        "    Weights: " + ", ".join(f"{m} {w:.2f}" for m, w in zip(members, weights, strict=True))
     )
     return ensemble._replace(weights=weights)
 
@@ -127,18 +134,20 @@ def _select_by_importance(differences: np.ndarray, similar: np.ndarray, seed: in
 def _tune_weights(scores: np.ndarray, similar: np.ndarray, seed: int) -> np.ndarray:
     import optuna
 
+    members = [str(number) for number in range(scores.shape[1])]
+
     def normalised(shares: dict[str, float]) -> np.ndarray:
-        weights = np.array([shares[member] for member in MEMBERS])
+        weights = np.array([shares[member] for member in members])
         return weights / weights.sum()
 
     def loss(trial: optuna.Trial) -> float:
-        weights = normalised({m: trial.suggest_float(m, 0.01, 1, log=True) for m in MEMBERS})
+        weights = normalised({m: trial.suggest_float(m, 0.01, 1, log=True) for m in members})
         return float(
             log_loss(similar, np.clip(scores @ weights, 1e-4, 1 - 1e-4), labels=[False, True])
         )
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
-    study.enqueue_trial(dict.fromkeys(MEMBERS, 1.0))
+    study.enqueue_trial(dict.fromkeys(members, 1.0))
     study.optimize(loss, n_trials=_WEIGHT_TRIALS)
     return normalised(study.best_params)

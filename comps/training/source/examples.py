@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comps.features.properties import Properties, take
+from comps.features.properties import Properties, Seekers, take
 from comps.model.tower import Tower
 from comps.retrieval.shards import build_shards
-from comps.valuation.pairs import Pairs, Seekers, describe_pairs, middling_gaps
+from comps.valuation.pairs import Pairs, describe_pairs, middling_gaps
 from comps.valuation.pool import Pool, side_of
 
-PLACE_AND_TIME = 2  # The first columns of `differences`; the attributes follow.
+PLACE_AND_TIME = 2  # The first columns of `differences`; any colours and the attributes follow.
 _RANDOM_WIDTH = 8
 
 
@@ -51,7 +51,7 @@ class PairSampler:
         sold, side = pool.sales.properties, pool.side
         side = side_of(sold, side.limit_day, side.parcel_key, self.comparing_all)
         self.by_embedding = pool._replace(side=side).retriever(self.comparing_all)
-        _, shards = build_shards(sold, pool.cell, self._directions(len(pool.cell)))
+        _, shards = build_shards(sold, pool.judged.cell, self._directions(len(sold.day)))
         self.at_random = self.by_embedding._replace(shards=shards)
 
     def _directions(self, count: int) -> np.ndarray:

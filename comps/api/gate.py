@@ -1,0 +1,83 @@
+"""Holds back a build that differs from the last by more than a night can explain."""
+
+import numpy as np
+
+from comps.errors import RefusedError
+from comps.features.properties import take
+from comps.inputs.market import Market
+from comps.inputs.subjects import Subjects
+from comps.store.builds import Build
+from comps.valuation.batch import Options, value_batch
+
+_MOST_SHRINKAGE = 0.1
+_MOST_SHIFT = 0.05  # Of the median value, beyond what the dates between two builds explain.
+_SHIFT_PER_YEAR = 0.25
+_MOST_ERROR_RATIO = 1.35
+_PROBES = 300
+_FEWEST_PROBES = 20
+_ADVICE = "The last build still answers. Check the input; if it is right, run again with --force."
+
+
+def _refuse(reason: str) -> RefusedError:
+    return RefusedError(f"Not published: {reason}. {_ADVICE}")
+
+
+def check_size(earlier: Build, market: Market) -> None:
+    for what, rows in (("sales", market.sales), ("parcels", market.parcels)):
+        if rows.height < (1 - _MOST_SHRINKAGE) * earlier.manifest[what]:
+            raise _refuse(
+                f"there are {rows.height:,} {what}, and there were {earlier.manifest[what]:,}"
+            )
+
+
+def usual_error(build: Build) -> float:
+    """The median error of the model alone, on prices that it had not seen."""
+    return float(np.expm1(np.median(np.abs(build.pool.residual))))
+
+
+def _values(build: Build, like: Build) -> np.ndarray:
+    """Of some properties that sold in `like`, as `build` knows them, on `like`'s default date."""
+    sales = like.pool.sales
+    sales = take(sales, slice(None, None, len(sales.price) // _PROBES + 1))
+    count, own = len(sales.price), sales.properties
+    subjects = Subjects(
+        lat=own.lat,
+        lon=own.lon,
+        day=np.full(count, like.pool.last_day + 1, np.int32),
+        parcel_id=[name.decode() or None for name in sales.parcel_id.tolist()],
+        sale_id=[name.decode() for name in sales.sale_id.tolist()],
+        attributes=np.full((count, len(build.model.schema.modelled)), np.nan, np.float32),
+        new_category=np.zeros(count, bool),
+        problems={},
+    )
+    batch = value_batch(
+        subjects,
+        build.model,
+        build.pool,
+        build.register,
+        Options(method="adjusted"),
+        lambda _, completed: completed.properties.image,
+    )
+    return batch.valuations.value
+
+
+def check_values(earlier: Build, build: Build, *, force: bool) -> dict[str, float | None]:
+    """Returns what was measured, as shares. Builds of different territory do not compare."""
+    moved = np.log(_values(build, earlier) / _values(earlier, earlier))
+    moved, error, before = moved[np.isfinite(moved)], usual_error(build), usual_error(earlier)
+    if len(moved) < _FEWEST_PROBES:
+        return {"value_shift": None, "previous_error": before}
+    shift, scatter = float(np.median(moved)), float(np.median(np.abs(moved - np.median(moved))))
+    years = abs(build.pool.last_day - earlier.pool.last_day) / 365
+    luck = 4 * before / np.sqrt(min(len(b.pool.residual) for b in (earlier, build)))
+    if not force:
+        if abs(shift) > _MOST_SHIFT + _SHIFT_PER_YEAR * min(years, 1) + luck:
+            raise _refuse(f"the median value moved by {np.expm1(shift):+.1%}")
+        if scatter > max(_MOST_SHIFT, before) + luck:
+            raise _refuse(f"values moved by {scatter:.1%} against each other")
+        same_columns = len(build.model.schema.modelled) <= len(earlier.model.schema.modelled)
+        if error > _MOST_ERROR_RATIO * before + luck or (
+            same_columns and error < before / 2 - luck
+        ):
+            raise _refuse(f"the model's median error went from {before:.1%} to {error:.1%}")
+    return {"value_shift": float(np.expm1(shift)), "previous_error": before}

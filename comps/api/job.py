@@ -1,0 +1,68 @@
+"""What building, training, evaluating and tuning all start from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypedDict
+
+import polars as pl
+
+from comps.imagery.surveys import Imagery, Named, find_imagery
+from comps.inputs.additions import credit_additions
+from comps.inputs.market import Market, read_market
+from comps.inputs.schema import Reading
+from comps.inputs.tables import Source
+from comps.progress import log
+from comps.settings import Settings
+
+
+class Inputs(TypedDict, total=False):
+    """`images` and `map_images` are each a source of imagery, or several with dates."""
+
+    parcels: Source | None
+    images: Named
+    map_images: Named
+    max_requests: int | None
+    additions: Source | Sequence[Source]
+    index: str | Path
+    settings: Settings | None
+    reading: Reading | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """The market's parcels include those known only from their sales, as last sold."""
+
+    root: Path
+    settings: Settings
+    market: Market
+    imagery: Imagery | None
+    additions: pl.DataFrame
+    notes: list[str]
+
+    @classmethod
+    def read(cls, sales: Source, inputs: Inputs) -> "Job":
+        for name in inputs.keys() - Inputs.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        settings, tables = inputs.get("settings") or Settings(), inputs.get("additions", ())
+        named = (inputs.get("images") or (), inputs.get("map_images") or ())
+        imagery = find_imagery(*named, inputs.get("max_requests"))
+        market = read_market(
+            sales, inputs.get("parcels"), inputs.get("reading") or Reading(), settings
+        )
+        tables = tables if isinstance(tables, list | tuple) else [] if tables is None else [tables]
+        market, additions, notes = credit_additions(
+            _with_sold_parcels(market), tables, settings.additions_window_days
+        )
+        for note in notes:
+            log.warning(f"  {note}")
+        return cls(Path(inputs.get("index", "index")), settings, market, imagery, additions, notes)
+
+
+def _with_sold_parcels(market: Market) -> Market:
+    unlisted = market.sales.drop_nulls("parcel_id").join(
+        market.parcels, "parcel_id", "anti", maintain_order="left"
+    )
+    last_sold = unlisted.unique("parcel_id", keep="last", maintain_order=True)
+    parcels = pl.concat([market.parcels, last_sold.select(market.parcels.columns)])
+    return replace(market, parcels=parcels)

@@ -1,0 +1,63 @@
+"""Image features for subjects that the index does not know. A known parcel has its own already."""
+
+from pathlib import Path
+
+import numpy as np
+
+from comps.errors import CompsError, RefusedError
+from comps.features.properties import NEVER, NO_KEY
+from comps.imagery.looks import embedder_for
+from comps.imagery.surveys import UNDATED, Survey
+from comps.inputs.subjects import NO_DAY, Subjects
+from comps.progress import log
+from comps.store.builds import Build
+from comps.valuation.batch import Look
+from comps.valuation.completion import Completed
+
+
+def look_with(
+    build: Build, image: str | Path | None = None, max_requests: int | None = None
+) -> Look:
+    """`image` is a picture of the one subject, which takes the place of any other."""
+    if image is not None and build.model.looks is None:
+        raise CompsError(
+            "This index has no imagery, so --image says nothing. Build it with --images."
+        )
+
+    def look(asked: Subjects, subjects: Completed) -> np.ndarray:
+        own, looks, imagery = subjects.properties, build.model.looks, build.imagery
+        unknown = (subjects.parcel_key == NO_KEY) | (image is not None)
+        rows = np.flatnonzero(unknown & np.isfinite(own.lat))
+        if not len(rows) or looks is None or imagery is None:
+            return own.image
+        from comps.imagery.chips import Place, decode
+
+        if image is not None:
+            decode(Path(image), image)
+            imagery = imagery._replace(
+                photos=[Survey(str(Path(image).resolve()), "chips", UNDATED)]
+            )
+        if max_requests is not None:
+            imagery = imagery._replace(max_requests=max_requests)
+        day = np.where(asked.day == NO_DAY, NEVER, own.day)
+        places = [
+            Place(
+                float(own.lat[r]), float(own.lon[r]), asked.parcel_id[r] or asked.sale_id[r], day[r]
+            )
+            for r in rows
+        ]
+        embedder = embedder_for(
+            imagery, build.model.settings, looks.encoders, build.root, build.name
+        )
+        features = own.image.copy()
+        try:
+            features[rows] = looks.see(embedder, places)[0]
+        except RefusedError:
+            raise
+        except CompsError as error:
+            log.warning(f"Valuing without imagery. {error}")
+        if corrupt := embedder.counts["corrupt"]:
+            log.warning(f"{corrupt:,} corrupt images were skipped.")
+        return features
+
+    return look

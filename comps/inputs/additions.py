@@ -1,0 +1,125 @@
+"""A table of detected additions, credited to parcels and to the sales near a survey's date."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+
+from comps.errors import CompsError
+from comps.inputs.columns import to_dates, to_numbers, to_text
+from comps.inputs.market import Market
+from comps.inputs.roles import find_roles, require_roles
+from comps.inputs.schema import NUMBER, TEXT, Attribute, header_key
+from comps.inputs.tables import Source, read_table
+
+_FEWEST_WITH, _FEWEST_WITHOUT = 15, 15
+_KEY = pl.col("parcel_id").str.to_lowercase().str.strip_chars_start("0").alias("key")
+COLUMNS = {
+    "parcel_id": pl.String,
+    "capture_date": pl.Date,
+    "class": pl.String,
+    "count": pl.Float64,
+    "area_m2": pl.Float64,
+}
+
+
+class Credited(NamedTuple):
+    """`additions` has COLUMNS: a row for each class on each parcel that a survey observed."""
+
+    market: Market
+    additions: pl.DataFrame
+    notes: list[str]
+
+
+def _read(source: Source, dated: bool) -> pl.DataFrame:
+    table = read_table(source, "additions")
+    headers = table.cells.columns
+    roles = find_roles(table.name, headers, {})
+    require_roles(table.name, headers, roles, ["parcel_id"])
+    named = {header.lower(): table.cells[header] for header in headers}
+    classes = [h[:-6] for h in named if h.endswith("_count") and f"{h[:-6]}_m2" in named]
+    date = next((c for h, c in named.items() if header_key(h) == "capturedate"), None)
+    if not classes or date is None:
+        raise CompsError(
+            f"{table.name} needs parcel_id, capture_date, and CLASS_count and CLASS_m2 for each "
+            "class. comps additions attributes writes such a table."
+        )
+    captured = to_dates(date, None, table.name)
+    if dated and captured.has_nulls():
+        raise CompsError(
+            f"{table.name}: row {table.rows.filter(captured.is_null())[0]} has no capture_date, "
+            "without which no sale can be credited. Give the survey's date."
+        )
+    where = {"parcel_id": to_text(table.cells[roles["parcel_id"]]), "capture_date": captured}
+    parts = (
+        pl.DataFrame(where).with_columns(
+            pl.lit(name).alias("class"),
+            count=to_numbers(named[f"{name}_count"], table.decimal),
+            area_m2=to_numbers(named[f"{name}_m2"], table.decimal),
+        )
+        for name in classes
+    )
+    return pl.concat(parts).drop_nulls(["parcel_id", "count"])
+
+
+def _at_sale(sales: pl.DataFrame, seen: pl.DataFrame, window_days: int) -> pl.DataFrame:
+    """The survey just before each sale, or failing that just after it.
+
+    So an addition that a survey shows to be absent at or after the sale is never credited to it.
+    """
+    asked = sales.select(_KEY, "date").with_row_index().sort("date")
+    before, after = (
+        asked.join_asof(
+            seen,
+            left_on="date",
+            right_on="capture_date",
+            by="key",
+            strategy=strategy,
+            tolerance=f"{window_days}d",
+            check_sortedness=False,
+        ).sort("index")
+        for strategy in ("backward", "forward")
+    )
+    earlier = before["count"].is_not_null()
+    return pl.DataFrame(before[n].zip_with(earlier, after[n]) for n in ("count", "area_m2"))
+
+
+def _latest(rows: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
+    return rows.select(_KEY).join(
+        seen.unique("key", keep="last"), "key", "left", maintain_order="left"
+    )
+
+
+def credit_additions(market: Market, sources: Sequence[Source], window_days: int) -> Credited:
+    """A parcel that no survey observed gets gaps, which differ from the zeros of "none"."""
+    if not sources:
+        return Credited(market, pl.DataFrame(schema=COLUMNS), [])
+    schema, sales, parcels, notes = market.schema, market.sales, market.parcels, []
+    additions = pl.concat(_read(source, schema.dated) for source in sources).with_columns(_KEY)
+    additions = additions.unique(["key", "capture_date", "class"], keep="last", maintain_order=True)
+    spelled = additions.drop("parcel_id").join(parcels.select(_KEY, "parcel_id"), "key")
+    if spelled.is_empty():
+        raise CompsError("No parcel_id of the additions is among the sales or the parcels.")
+    additions, attributes = spelled.sort("capture_date", "class", "key"), list(schema.attributes)
+    for (name,), seen in sorted(additions.partition_by("class", as_dict=True).items()):
+        sold = _at_sale(sales, seen, window_days) if schema.dated else _latest(sales, seen)
+        some, none = int((sold["count"] > 0).sum()), int((sold["count"] == 0).sum())
+        priced = some >= _FEWEST_WITH and none >= _FEWEST_WITHOUT
+        if not priced:
+            notes.append(
+                f"No adjustment is made for {name}: within {window_days} days of a survey, {some} "
+                f"sales had one and {none} had none, and {_FEWEST_WITH} of each are needed."
+            )
+        today = _latest(parcels, seen)
+        for column, attribute in (("count", f"{name}_count"), ("area_m2", f"{name}_m2")):
+            if schema.find(attribute):
+                raise CompsError(
+                    f"The sales already have {attribute}. Rename or remove that column."
+                )
+            attributes.append(Attribute(attribute, NUMBER if priced else TEXT))
+            sales = sales.with_columns(sold[column].alias(attribute))
+            parcels = parcels.with_columns(today[column].alias(attribute))
+    schema = replace(schema, attributes=attributes)
+    market = replace(market, schema=schema, sales=sales, parcels=parcels)
+    return Credited(market, additions.select(list(COLUMNS)), notes)

@@ -1,0 +1,117 @@
+"""Prepares the encoders for a market, and learns how to reduce what they say of it."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from safetensors.torch import load_model, save_model
+from sklearn.utils.extmath import randomized_svd
+
+from comps.errors import CompsError
+from comps.features.holdout import latest_or_by_location
+from comps.features.properties import Sales, take
+from comps.imagery.chips import Place
+from comps.imagery.embedding import Embedder, Encode, View
+from comps.imagery.looks import COLOURS, ENCODERS, Looks, embedder_for, side_by_side
+from comps.imagery.surveys import Imagery
+from comps.inputs.schema import Schema
+from comps.progress import log
+from comps.settings import Settings
+from comps.training.images.encoders import device, export_encoder, load_encoder
+from comps.training.images.fine_tune import fine_tune
+
+FEWEST_IMAGES = 30
+_COMPONENTS = 192
+_SAMPLE = 8000
+_TUNING_SHARE = 0.4
+_EMBEDDING_WEIGHT = 0.25  # Of the detail's variance. It has more numbers, but says less.
+
+
+def learn_looks(
+    sales: Sales,
+    places: Sequence[Place],
+    schema: Schema,
+    imagery: Imagery,
+    settings: Settings,
+    root: Path,
+    run: str,
+) -> Looks:
+    log.info(f"  Preparing the image encoder {settings.encoder}")
+    tuning = np.zeros(len(places), bool)
+    if settings.fine_tune:
+        tuning = ~latest_or_by_location(sales.properties, 1 - _TUNING_SHARE, settings.seed)
+    reader, names = embedder_for(imagery, settings, [], root, run), []
+    (root / ENCODERS).mkdir(parents=True, exist_ok=True)
+    for px in settings.image_sizes:
+        encoder = load_encoder(settings.encoder)
+        if settings.fine_tune:
+            view = next(view for view in reader.views if view.px == px)
+            rows = np.flatnonzero(tuning)
+            some = [places[row] for row in rows]
+            fine_tune(encoder, take(sales, rows), some, reader, view, schema, settings)
+        name, graph = export_encoder(encoder, px)
+        if settings.fine_tune:
+            save_model(encoder, str(root / ENCODERS / f"{name}.safetensors"))
+        (draft := root / ENCODERS / f"{name}.draft").write_bytes(graph)
+        draft.replace(draft.with_suffix(".onnx"))
+        names.append(name)
+    embedder = embedder_for(imagery, settings, names, root, run)
+    embedder.on_gpu = cache(lambda view: gpu_encoder(view, settings))
+    rows = np.random.default_rng(settings.seed).permutation(np.flatnonzero(~tuning))
+    detail, width = encoder.widths(px)
+    raw = _sample(embedder, [places[row] for row in rows], COLOURS + width)
+    centre, basis = _reduction(raw, len(names), detail, settings.seed)
+    until = int(sales.properties.day[tuning].max(initial=0))
+    return Looks(
+        names, bool(imagery.maps), centre, basis, np.unique(sales.parcel_key[tuning]), until
+    )
+
+
+def gpu_encoder(view: View, settings: Settings) -> Encode | None:
+    """The same encoder through torch, if there is a GPU for it."""
+    if device().type != "cuda":
+        return None
+    encoder = load_encoder(settings.encoder)
+    if settings.fine_tune:
+        load_model(encoder, view.encoder.with_suffix(".safetensors"))
+    return encoder.to(device()).encode
+
+
+def _sample(embedder: Embedder, places: list[Place], width: int) -> np.ndarray:
+    found: list[np.ndarray] = []
+    for seen in embedder.blocks(places):
+        raw = side_by_side(seen, width)
+        found.append(raw[np.isfinite(raw[:, 0, 0])])
+        if sum(map(len, found)) >= _SAMPLE:
+            break
+    if (count := sum(map(len, found))) < FEWEST_IMAGES:
+        raise CompsError(
+            f"Only {count} sales have a usable image, and {FEWEST_IMAGES} are needed. Check that "
+            "the imagery covers the sales, or that the chips are named by parcel id."
+        )
+    return np.concatenate(found)
+
+
+def _reduction(
+    raw: np.ndarray, sizes: int, detail: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of `raw` [sales, views, width], and what turns the flattened rest into features."""
+    count, views, width = raw.shape
+    with warnings.catch_warnings(action="ignore"):  # A map layer may have no image at all.
+        centre = np.nan_to_num(np.nanmean(raw, axis=0))
+    raw = np.nan_to_num(raw - centre)
+    spread = raw.std(axis=0)
+    scale = 1 / (spread + 0.01 * spread.mean() + 1e-9)
+    scale[:, COLOURS + detail :] *= np.sqrt(_EMBEDDING_WEIGHT * detail / (width - COLOURS - detail))
+    components = min(_COMPONENTS, count // 8, width)
+    basis = np.zeros((views, width, COLOURS + sizes * components), np.float32)
+    basis[0, :COLOURS, :COLOURS] = np.diag(scale[0, :COLOURS])
+    for size, own in enumerate(np.split(np.arange(views), sizes)):
+        scaled = (raw[:, own] * scale[own]).reshape(count, -1)
+        _, strength, axes = randomized_svd(scaled, components, n_iter=3, random_state=seed)
+        axes *= np.sqrt(count / (np.mean(strength[:16] ** 2) + 1e-9))
+        columns = slice(COLOURS + size * components, COLOURS + (size + 1) * components)
+        basis[own, :, columns] = axes.T.reshape(len(own), width, -1) * scale[own][:, :, None]
+    return centre, basis.reshape(views * width, -1)

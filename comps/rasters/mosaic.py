@@ -1,6 +1,7 @@
 """Any number of sheets, in any projections, read as if they were one picture."""
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,13 @@ class Mosaic:
         found = [brightest(sheet) for sheet in self.sheets[:: len(self.sheets) // 8 + 1]]
         levels = [level for level in found if level]
         return float(2 ** (np.ceil(2 * np.log2(np.median(levels))) / 2)) if levels else 255.0
+
+    def only(self, sheets: list[Sheet]) -> "Mosaic":
+        """Some of the sheets, in the same stretch. A task is sent these, not thousands."""
+        part = copy(self)
+        part.sheets, part.white = sheets, self.white
+        part._boxes = np.array([sheet.box for sheet in sheets]).reshape(-1, 4).T
+        return part
 
     def under(self, crs: str, grid: Affine, width: int, height: int) -> list[Sheet]:
         """The sheets that a grid of pixels may touch."""

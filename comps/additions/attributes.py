@@ -54,7 +54,9 @@ def _lots(shapes: np.ndarray) -> np.ndarray:
     """The ground that must have been seen: the polygon, or a disc around the point."""
     lots, points = shapes.copy(), np.flatnonzero(shapely.area(shapes) == 0)
     for zone, rows in by_zone(shapes[points]):
-        discs = shapely.buffer(moved(shapes[points[rows]], DEGREES, zone), _AROUND_POINT_M, 2)
+        discs = shapely.buffer(
+            moved(shapes[points[rows]], DEGREES, zone), _AROUND_POINT_M, quad_segs=2
+        )
         lots[points[rows]] = moved(discs, zone, DEGREES)
     return lots
 

@@ -33,7 +33,7 @@ def crop(
     )
     shapes = shapely.transform(tile.shapes, lambda u, v: ~to_tile * (u, v), interleaved=False)
     targets = _targets(shapes, tile.classes, side)
-    return relit(np.asarray(picture), targets["masks"].numpy().any(axis=0), random), targets
+    return relit(np.asarray(picture), targets["masks"].any(dim=0).numpy(), random), targets
 
 
 def _targets(shapes: np.ndarray, classes: np.ndarray, side: int) -> dict[str, torch.Tensor]:

@@ -14,6 +14,7 @@ from comps.rasters.mosaic import Mosaic
 
 CELL_PX = 8
 _SMALLEST_GAP_CELLS = 64
+_CRACK_DEGREES = 2e-5
 
 # The ground seen on each capture date, in degrees. None stands for an unknown date.
 Coverage = dict[date | None, shapely.Geometry]
@@ -52,6 +53,9 @@ def joined(parts: Iterable[tuple[date | None, shapely.Geometry]]) -> Coverage:
 
 def extent(coverage: Coverage) -> shapely.Geometry:
     shape = shapely.union_all(list(coverage.values()))
+    if len(coverage) > 1:  # Each date's outline was simplified alone, which leaves cracks.
+        for degrees in (_CRACK_DEGREES, -_CRACK_DEGREES):
+            shape = shape.buffer(degrees, join_style="mitre")
     shapely.prepare(shape)
     return shape
 
@@ -61,7 +65,11 @@ def dates_at(coverage: Coverage, shapes: np.ndarray) -> list[date | None]:
     days = list(coverage)
     if len(days) < 2:
         return (days or [None]) * len(shapes)
-    rows = shapely.STRtree(list(coverage.values())).nearest(shapely.point_on_surface(shapes))
+    points, grounds = shapely.point_on_surface(shapes), list(coverage.values())
+    rows = np.full(len(shapes), -1)
+    ground, point = shapely.STRtree(points).query(grounds, "intersects")
+    rows[point] = ground
+    rows[rows < 0] = shapely.STRtree(grounds).nearest(points[rows < 0])
     return [days[row] for row in rows]
 
 

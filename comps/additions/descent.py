@@ -3,6 +3,7 @@
 import time
 from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ class Budget:
     seconds: float | None
     steps: int | None
     step: int = 0
-    started: float = field(default_factory=time.monotonic)
+    started: float = field(default_factory=lambda: time.monotonic())
 
     @property
     def spent_s(self) -> float:
@@ -92,10 +93,11 @@ class Descent:
         return loss.item()
 
     def _mine(self) -> None:
-        budget = self.budget
+        """A tile takes about an eighth of a step, so either limit gives mining the same share."""
+        budget, tiles = self.budget, count()
         until = budget.spent_s + _MINING_SHARE * (budget.seconds or np.inf)
-        tiles = iter(range((budget.steps or 10**9) // 10, -1, -1))
-        self.sampler.mine(self.average, lambda: budget.spent_s < until and next(tiles) > 0)
+        most = 8 * _MINING_SHARE * (budget.steps or np.inf)
+        self.sampler.mine(self.average, lambda: budget.spent_s < until and next(tiles) < most)
 
     def save(self) -> None:
         tensors = {f"network.{name}": part for name, part in self.network.state_dict().items()}
@@ -138,5 +140,5 @@ class Descent:
         self.sampler.alarms = groups["sampler"]["alarms"].numpy()
         self.budget.step = int(facts["step"])
         self.budget.started = time.monotonic() - float(facts["spent_s"])
-        self.sampler.random = self.sampler.random.spawn(self.budget.step)[-1]
+        self.sampler.random = np.random.default_rng(self.budget.step)  # Not the first crops again.
         log.info(f"Resuming from step {self.budget.step:,}.")

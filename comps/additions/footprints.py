@@ -18,6 +18,14 @@ from comps.errors import CompsError
 from comps.inputs.vectors import read_features
 from comps.rasters.mosaic import DEGREES
 
+_TOWN_GAP_DEGREES = 0.005
+# Bounds of the column's own type let DuckDB pass over row groups by their statistics.
+_IN_BOX = """
+SELECT geometry FROM read_parquet(?, hive_partitioning = false)
+WHERE bbox.xmax >= ?::FLOAT AND bbox.ymax >= ?::FLOAT
+  AND bbox.xmin <= ?::FLOAT AND bbox.ymin <= ?::FLOAT
+"""
+
 
 def read_footprints(path: Path, around: list[shapely.Geometry], margin_m: float) -> np.ndarray:
     """The footprints, in degrees, that lie within the margin of the shapes' bounding boxes.
@@ -35,22 +43,23 @@ def read_footprints(path: Path, around: list[shapely.Geometry], margin_m: float)
 
 
 def _read_file(path: Path, boxes: np.ndarray) -> np.ndarray:
-    if not (len(boxes) and _is_overture(path)):
+    if not _is_overture(path):
         return in_degrees(read_features(path), path.name)
-    (west, south), (east, north) = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
+    # One query a town: a single box around several would take in all the land between.
+    padded = shapely.box(*(boxes + np.array([-1, -1, 1, 1]) * _TOWN_GAP_DEGREES).T)
+    towns = shapely.bounds(shapely.get_parts(shapely.union_all(padded)))
     with duckdb.connect(config=dict(NO_DOWNLOADS)) as database:
         try:
-            # Left as WKB, the column needs no extension.
             database.execute("SET enable_geoparquet_conversion = false")
-            rows = database.execute(
-                "SELECT geometry::BLOB FROM read_parquet(?, hive_partitioning = false) "
-                "WHERE bbox.xmax >= ? AND bbox.ymax >= ? AND bbox.xmin <= ? AND bbox.ymin <= ?",
-                [literal_path(path), west, south, east, north],
-            ).fetchall()
+            rows = [
+                shape
+                for box in towns.tolist()
+                for (shape,) in database.execute(_IN_BOX, [literal_path(path), *box]).fetchall()
+            ]
         except duckdb.Error as error:
             reason = str(error).splitlines()[0]
             raise CompsError(f"{path.name} is damaged ({reason}). Fetch it again.") from None
-    return shapely.from_wkb(np.array([row[0] for row in rows], object), on_invalid="fix")
+    return shapely.from_wkb(np.array(rows, object), on_invalid="fix")
 
 
 def _is_overture(path: Path) -> bool:

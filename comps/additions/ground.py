@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+from pyproj.exceptions import ProjError
 
 from comps.errors import CompsError
 from comps.inputs.vectors import Features, read_features
@@ -72,7 +73,10 @@ def repaired(shapes: np.ndarray) -> np.ndarray:
 def in_degrees(features: Features, name: str) -> np.ndarray:
     if features.crs is None:
         raise CompsError(f"{name} does not say which CRS it is in. Assign one and save it again.")
-    shapes = moved(features.shapes, features.crs, DEGREES)
+    try:
+        shapes = moved(features.shapes, features.crs, DEGREES)
+    except ProjError:
+        raise CompsError(f"{name}: its CRS is not tied to the Earth. Assign one that is.") from None
     if not (np.abs(shapely.get_coordinates(shapes)) <= (360, 90)).all():
         raise CompsError(
             f"{name}: its coordinates do not fit its CRS. Assign the right one and save it again."

@@ -1,6 +1,7 @@
 """Keeps each finished task's result on disk, so that a killed run goes on where it stopped."""
 
 import json
+import shutil
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -51,3 +52,13 @@ def journalled(work: Callable[[Task], Any], tasks: Iterable[Task], folder: Path)
         log.info(f"Resumed: {len(paths) - done:,} of {len(paths):,} blocks were done before.")
     for path in paths:
         yield json.loads(path.read_bytes())
+
+
+def clear_journal(folder: Path) -> None:
+    """Anything else that someone put in the folder stays."""
+    for path in folder.glob(f"{'[0-9a-f]' * 32}.json"):
+        path.unlink()
+    for draft in folder.glob(".comps-*"):
+        shutil.rmtree(draft, ignore_errors=True)
+    with suppress(OSError):
+        folder.rmdir()

@@ -49,6 +49,7 @@ class Scan:
     near: np.ndarray | None = None
     reach_m: float = 0.0
     only_near: bool = False
+    most_candidates: int | None = None
     shift_px: int = 0
     chips: int = 0
 
@@ -122,7 +123,8 @@ class Scan:
     ) -> list[tuple[shapely.Geometry, int, float, bool]]:
         shapes, kinds, scores = merge(pieces)
         # A second look seldom raises a score threefold.
-        hopeful = np.flatnonzero(scores >= threshold / 3)
+        best_first = np.argsort(-scores, kind="stable")[: self.most_candidates]
+        hopeful = best_first[scores[best_first] >= threshold / 3].tolist()
         homes = shapely.get_coordinates(shapely.centroid(shapes)) // SWEEP_PX * SWEEP_PX
         log.info(f"Looking again at {len(hopeful):,} candidates.")
 

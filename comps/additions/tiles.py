@@ -40,7 +40,8 @@ def read_tiles(
     taught[np.concatenate([block.labels for block in blocks])] = True
     taught &= labels.sure
     numbers = np.array([classes.index(c) + 1 if c in classes else 0 for c in labels.classes])
-    label_tree, tiles = shapely.STRtree(labels.shapes), []
+    label_tree = shapely.STRtree(labels.shapes)
+    tiles: list[Tile] = []
     for grid in dict.fromkeys(block.grid for block in blocks):
         here = sorted((b for b in blocks if b.grid == grid), key=lambda b: (b.top, b.left))
         ground = shapely.STRtree([block.ground for block in here])

@@ -1,5 +1,6 @@
 """From imagery and labels to a model file, with its threshold chosen on held-out ground."""
 
+import time
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -32,7 +33,7 @@ _DESCENT_SHARE = 0.97  # The rest of the time is for choosing the threshold.
 def train(
     mosaic: Mosaic, labels: Labels, area: shapely.Geometry | None, recipe: Recipe, out: Path
 ) -> ModelCard:
-    budget = Budget(recipe.seconds and _DESCENT_SHARE * recipe.seconds, recipe.steps)
+    started = time.monotonic()
     if not labels.sure.any():
         raise CompsError("There are no labels of high or medium confidence to learn from.")
     card = _card(mosaic, labels[labels.sure], recipe)
@@ -58,6 +59,7 @@ def train(
         if not len(sampler.objects):
             raise CompsError("The labels lie where the imagery has no data. Check the files.")
         fingerprint = _fingerprint(mosaic, labels, area, recipe)
+        budget = _budget(recipe, time.monotonic() - started)
         descent = Descent(network, sampler, budget, checkpoint, fingerprint)
         weights = descent.run(recipe.batch, recipe.rate).state_dict()
         save_model(draft := Path(scratch, "model"), card, weights)
@@ -77,6 +79,12 @@ def train(
     save_model(out, card, weights)
     checkpoint.unlink()
     return card
+
+
+def _budget(recipe: Recipe, reading_s: float) -> Budget:
+    """However slow the reading was, half the time goes to learning."""
+    limit = recipe.seconds
+    return Budget(limit and max(_DESCENT_SHARE * limit - reading_s, limit / 2), recipe.steps)
 
 
 def _card(mosaic: Mosaic, labels: Labels, recipe: Recipe) -> ModelCard:
@@ -110,6 +118,8 @@ def _held_out(
         for name in ("validation", "test")
     }
     near = np.concatenate(list(grounds.values()))
-    scan = Scan(mosaic, model, model.with_name("journal"), near, only_near=True)
+    # A barely trained network sees objects everywhere, and would take long to look again at all.
+    most = 50 + 6 * sum(len(block.labels) for name in grounds for block in parts[name])
+    scan = Scan(mosaic, model, model.with_name("work"), near, only_near=True, most_candidates=most)
     outcomes = compare(scan.run(LEAST_SCORE), labels)
     return {name: outcomes.inside(shapely.union_all(ground)) for name, ground in grounds.items()}

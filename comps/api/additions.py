@@ -1,6 +1,5 @@
 """Addition detection from Python: one function for each `comps additions` command."""
 
-import shutil
 from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
@@ -18,6 +17,7 @@ from comps.additions.files import check_output
 from comps.additions.footprints import by_footprints, read_footprints
 from comps.additions.grid import boxes_around, refuse_coarse
 from comps.additions.ground import read_area
+from comps.additions.journal import clear_journal
 from comps.additions.labels import read_labels
 from comps.additions.model import ModelCard, read_card
 from comps.additions.parcels import read_parcels
@@ -125,7 +125,7 @@ def detect(
     write_detections(found, out)
     if index is not None:
         _store(found, Path(index))
-    shutil.rmtree(scan.journal)
+    clear_journal(scan.journal)
     log.info(f"{len(found):,} additions in {scan.chips:,} chips, written to {out}.")
     return found
 

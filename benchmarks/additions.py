@@ -1,0 +1,146 @@
+"""Accuracy, speed and memory of addition detection. docs/additions.md gives the commands."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import click
+import numpy as np
+import rasterio
+from measuring import COMPS, run
+from rasterio.windows import Window
+
+from comps.additions.model import read_card
+from comps.api import additions
+from comps.cli.output import write_rows
+from comps.rasters.mosaic import Mosaic
+
+POOL_TRAINING = ["3315-214", "3315-353", "3332-311", "3331-231", "3313-313", "3315-144", "3315-361"]
+POOL_TESTS = {"same": ["3315-423", "3316-113"], "second": ["3312-342", "3314-132", "3333-343"]}
+
+EXISTING = click.Path(exists=True, path_type=Path)
+MODEL = click.argument("model", type=click.Path(path_type=Path))
+
+
+@click.group()
+def main() -> None:
+    """Accuracy commands train MODEL unless it exists."""
+
+
+def accuracy(images, labels, training, tests, model: Path, minutes: float) -> None:
+    if not model.exists():
+        recipe = additions.Recipe(max_minutes=minutes)
+        additions.train(map(images, training), map(labels, training), model, recipe=recipe)
+    print(read_card(model))
+    with TemporaryDirectory() as folder:
+        found = [Path(folder, f"{area}.gpkg") for area in tests]
+        for out, names in zip(found, tests.values(), strict=True):
+            additions.detect(map(images, names), model, out)
+        scores = additions.evaluate(found, [labels(n) for names in tests.values() for n in names])
+    write_rows(scores.columns, scores.iter_rows(), "table")
+
+
+@main.command()
+@click.argument("data", type=EXISTING)
+@MODEL
+@click.option("--minutes", default=30.0)
+def pools(data: Path, model: Path, minutes: float) -> None:
+    """DATA holds images/SHEET.tif and labels/SHEET.geojson."""
+    images, labels = f"{data}/images/{{}}.tif".format, f"{data}/labels/{{}}.geojson".format
+    accuracy(images, labels, POOL_TRAINING, POOL_TESTS, model, minutes)
+
+
+@main.command()
+@click.argument("data", type=EXISTING)
+@MODEL
+@click.option("--minutes", default=6.0)
+@click.option("--held-out", default="kampala")
+def buildings(data: Path, model: Path, minutes: float, held_out: str) -> None:
+    """DATA holds PLACE_N.tif and PLACE_N.geojson."""
+    names = sorted(path.stem for path in data.glob("*.tif"))
+    tests = [name for name in names if name.startswith(held_out)]
+    images, labels = f"{data}/{{}}.tif".format, f"{data}/{{}}.geojson".format
+    accuracy(
+        images, labels, [n for n in names if n not in tests], {held_out: tests}, model, minutes
+    )
+
+
+@main.command()
+@MODEL
+@click.argument("images", type=EXISTING, nargs=-1, required=True)
+def shift(model: Path, images: tuple[Path, ...]) -> None:
+    """How the count moves with the chip grid."""
+    from comps.additions.scan import Scan
+
+    for shift_px in (0, 56, 120):
+        with TemporaryDirectory() as folder:
+            scan = Scan(Mosaic(images), model, Path(folder), shift_px=shift_px)
+            print(f"Shifted by {shift_px} px: {len(scan.run(scan.card.threshold))} objects")
+
+
+def write_repeated(image: Path, out: Path, side: int) -> None:
+    """An uncompressed square raster that repeats the image's first 5,120 pixels each way."""
+    with rasterio.open(image) as source:
+        pixels = source.read([1, 2, 3], window=Window(0, 0, min(side, 5120), min(side, 5120)))
+        place = {"crs": source.crs, "transform": source.transform}
+    form = {"count": 3, "dtype": "uint8", "tiled": True, "bigtiff": "if_safer"}
+    with rasterio.open(out, "w", "GTiff", side, side, **place, **form) as raster:
+        for top in range(0, side, pixels.shape[1]):
+            for left in range(0, side, pixels.shape[2]):
+                part = pixels[:, : side - top, : side - left]
+                raster.write(part, window=Window(left, top, part.shape[2], part.shape[1]))
+
+
+@main.command()
+@MODEL
+@click.argument("image", type=EXISTING)
+def speed(model: Path, image: Path) -> None:
+    """From raster to merged polygons, against the stock network alone on the same chips."""
+    import torch
+    from torchvision.models.detection import maskrcnn_resnet50_fpn
+
+    from comps.additions.detector import Detector
+
+    with TemporaryDirectory() as folder:
+        out = Path(folder, "found.gpkg")
+        with patch.object(Detector, "find", autospec=True, side_effect=Detector.find) as find:
+            additions.detect(image, model, out)
+        chips = [chip for call in find.call_args_list for chip in call.args[1]]
+        start = time.perf_counter()
+        found = additions.detect(image, model, out)
+        ours_s = time.perf_counter() - start
+
+    # With nothing to detect, its mask head never runs: the stock network at its quickest.
+    stock = maskrcnn_resnet50_fpn(
+        weights_backbone=None, num_classes=2, min_size=256, max_size=256, box_score_thresh=1.0
+    ).eval()
+    seconds = []
+    with torch.inference_mode():
+        for chip in [chips[0], *chips]:
+            start = time.perf_counter()
+            stock([torch.from_numpy(chip.copy()).permute(2, 0, 1) / 255])
+            seconds.append(time.perf_counter() - start)
+    stock_s = np.sum(seconds[1:])
+    print(f"{len(chips)} chips, {len(found)} objects, {torch.get_num_threads()} threads")
+    print(f"comps {ours_s:.1f} s, stock {stock_s:.1f} s: {stock_s / ours_s:.1f} times")
+
+
+@main.command()
+@MODEL
+@click.argument("image", type=EXISTING)
+def memory(model: Path, image: Path) -> None:
+    """Peak memory of the command on a small raster and on one of over 4 GB."""
+    for side in (12_000, 38_000):
+        with TemporaryDirectory() as folder:
+            write_repeated(image, raster := Path(folder, "raster.tif"), side)
+            out = Path(folder, "found.gpkg")
+            done = run(
+                COMPS, "additions", "detect", raster, "--model", model, "--out", out, "--no-store"
+            )
+            size_gb = raster.stat().st_size / 1e9
+            print(f"{size_gb:.2f} GB: {done.seconds:.0f} s, peak {done.peak_mb:.0f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
-import polars as pl
 import shapely
 from pyproj import CRS
 from pyproj.exceptions import CRSError
@@ -43,34 +42,31 @@ def read_footprints(path: Path, around: list[shapely.Geometry], margin_m: float)
 
 
 def _read_file(path: Path, boxes: np.ndarray) -> np.ndarray:
-    if not _is_overture(path):
-        return in_degrees(read_features(path), path.name)
     # One query a town: a single box around several would take in all the land between.
     padded = shapely.box(*(boxes + np.array([-1, -1, 1, 1]) * _TOWN_GAP_DEGREES).T)
-    towns = shapely.bounds(shapely.get_parts(shapely.union_all(padded)))
+    towns = shapely.bounds(shapely.get_parts(shapely.union_all(padded))).tolist()
     with duckdb.connect(config=dict(NO_DOWNLOADS)) as database:
+        if not _is_overture(database, file := literal_path(path)):
+            return in_degrees(read_features(path), path.name)
         try:
-            database.execute("SET enable_geoparquet_conversion = false")
             rows = [
-                shape
-                for box in towns.tolist()
-                for (shape,) in database.execute(_IN_BOX, [literal_path(path), *box]).fetchall()
+                row for box in towns for row in database.execute(_IN_BOX, [file, *box]).fetchall()
             ]
         except duckdb.Error as error:
             reason = str(error).splitlines()[0]
             raise CompsError(f"{path.name} is damaged ({reason}). Fetch it again.") from None
-    return shapely.from_wkb(np.array(rows, object), on_invalid="fix")
+    return shapely.from_wkb(np.array([shape for (shape,) in rows], object), on_invalid="fix")
 
 
-def _is_overture(path: Path) -> bool:
+def _is_overture(database: duckdb.DuckDBPyConnection, file: str) -> bool:
     """Whether it is GeoParquet in degrees, with each row's bounding box in a `bbox` column."""
     try:
-        column = json.loads(pl.read_parquet_metadata(path)["geo"])["columns"]["geometry"]
-        box = pl.scan_parquet(path, glob=False).collect_schema()["bbox"]
-        geographic = CRS(column.get("crs", DEGREES)).equals(DEGREES, ignore_axis_order=True)
-    except (OSError, KeyError, ValueError, CRSError, pl.exceptions.PolarsError):
+        database.execute(f"{_IN_BOX} LIMIT 0", [file, 0, 0, 0, 0])
+        facts = database.execute("SELECT key, value FROM parquet_kv_metadata(?)", [file]).fetchall()
+        column = json.loads(dict(facts)[b"geo"])["columns"]["geometry"]
+        return CRS(column.get("crs", DEGREES)).equals(DEGREES, ignore_axis_order=True)
+    except (duckdb.Error, KeyError, ValueError, CRSError):
         return False
-    return geographic and isinstance(box, pl.Struct) and "xmin" in box.to_schema()
 
 
 def by_footprints(found: Detections, footprints: np.ndarray, within_m: float) -> Detections:

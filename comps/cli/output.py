@@ -1,9 +1,12 @@
 """Rows as a table, CSV, JSON or GeoJSON. Users' text stays text in each."""
 
 import csv
+import io
 import json
 import math
+import os
 import re
+import stat
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FILE_FORMATS = ("csv", "parquet", "json", "geojson")
-_FORMULA = re.compile(r"(?![+-]\d+([.,]\d+)?$)\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"(?![+-]\d+([.,]\d+)?$)\s*[=+\-@]|[\t\r\n]")
 
 
 def printable(text: str) -> str:
@@ -71,9 +74,24 @@ def _spreadsheet_safe(row: Sequence[Any]) -> list[Any]:
     return [f"'{cell}" if type(cell) is str and _FORMULA.match(cell) else cell for cell in row]
 
 
+def _starts_a_file(stream: TextIO) -> bool:
+    try:
+        status = os.fstat(stream.fileno())
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_size == 0
+
+
 def write_rows(
     columns: Sequence[str], rows: Iterable[Sequence[Any]], form: str, file: TextIO | None = None
 ) -> None:
+    if file is None and form == "csv" and _starts_a_file(sys.stdout):
+        # `> values.csv` is meant for a spreadsheet too, which needs the mark for all but ASCII.
+        write_rows(columns, rows, form, held := io.StringIO())
+        text = held.getvalue()
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+        return
     file = file or sys.stdout
     if form == "csv":
         writer = csv.writer(file, lineterminator="\n")

@@ -1,4 +1,4 @@
-"""Options that say how to read the user's files. Each fills the field of `Reading` with its name."""
+"""Options on how to read the user's files. Each fills the field of `Reading` with its name."""
 
 from dataclasses import fields
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from comps.cli.options import name_value_pairs, together
+from comps.inputs.areas import UNIT_CHOICES
 from comps.inputs.schema import ROLES, Reading
 
 reading_options = together(
@@ -24,6 +25,14 @@ reading_options = together(
         type=click.Choice(["day-first", "month-first"]),
         help="How to read a date such as 01/02/2024.",
     ),
+    click.option(
+        "--decimal-mark",
+        type=click.Choice(["point", "comma"]),
+        help="How to read a number such as 250.000, where the file leaves it open.",
+    ),
+    click.option(
+        "--area-unit", metavar="UNIT", help=f"Unit of land areas that name none: {UNIT_CHOICES}."
+    ),
 )
 
 sales_reading_options = together(
@@ -31,6 +40,9 @@ sales_reading_options = together(
     click.option(
         "--ignore", multiple=True, metavar="NAME", help="Keep an attribute out of the model."
     ),
+    click.option("--where", metavar="SQL", help="Use only the sales that meet this condition."),
+    click.option("--quoted-per", metavar="UNIT", help="The price column is per this unit of area."),
+    click.option("--price-unit", metavar="UNIT", help="Compare and show prices per this unit."),
 )
 
 

@@ -8,9 +8,10 @@ from datetime import date, timedelta
 EMPTY = frozenset(
     {"", "-", "--", "\u2013", "\u2014", "?", ".", "na", "n/a", "n.a.", "nan", "null", "\\n"}
     | {"#n/a", "#value!", "#ref!", "#div/0!", "<na>", "nat", "n.d.", "n/d", "tbd", "#null!"}
+    | {"#name?", "#num!", "(null)", "(blank)", "---"}
 )
 # These are gaps among numbers or dates, but fair names for a category ("garage: none").
-EMPTY_UNLESS_CATEGORY = frozenset({"none", "nil", "unknown", "missing"})
+EMPTY_UNLESS_CATEGORY = frozenset({"none", "nil", "unknown", "missing", "ไม่มี", "ไม่ระบุ"})
 EPOCH = date(1970, 1, 1)
 FIRST_YEAR, LAST_YEAR = 1800, 2200
 LARGEST = 1e15  # Beyond this a number is a placeholder, and would overflow the model's floats.
@@ -20,9 +21,34 @@ UNIT = (
     r"|beds?|bd|baths?|ba|rooms?)"
 )
 _EXCEL_EPOCH = date(1899, 12, 30)
-_BUDDHIST_ERA = 543
-_CURRENCY = r"[a-z]{0,2}[$€£¥฿₹₩₪₫₱]|usd|eur|gbp|thb|cad|aud|nzd|chf|brl|cny|jpy|inr|kr\.?|baht|บาท"
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+BUDDHIST_ERA = 543
+_LONGEST_DATE = 80
+_ENGLISH_MONTHS = (
+    "jan",
+    "feb",
+    "mar",
+    "apr",
+    "may",
+    "jun",
+    "jul",
+    "aug",
+    "sep",
+    "oct",
+    "nov",
+    "dec",
+)
+CURRENCY = r"[a-z]{0,2}[$€£¥฿₹₩₪₫₱]|usd|eur|gbp|thb|cad|aud|nzd|chf|brl|cny|jpy|inr|kr\.?|baht|บาท"
+# How each month starts in English, French, German, Spanish and Portuguese.
+_MONTHS = (
+    *("jan|ene|jän", "f[eé][bv]", "m[aä]r|mrz", "a[pvb]r", "ma[yi]", "jun|juin"),
+    *("jul|juil", "aug|ao[uû]|ago", "se[pt]", "o[cku]t", "nov", "d[eéi][cz]"),
+)
+_THAI_MONTHS = (
+    *(r"มกรา(คม)?|ม\.?ค", r"กุมภา(พันธ์)?|ก\.?พ", r"มีนา(คม)?|มี\.?ค", r"เมษา(ยน)?|เม\.?ย"),
+    *(r"พฤษภา(คม)?|พ\.?ค", r"มิถุนา(ยน)?|มิ\.?ย", r"กรกฎา(คม)?|ก\.?ค", r"สิงหา(คม)?|ส\.?ค"),
+    *(r"กันยา(ยน)?|ก\.?ย", r"ตุลา(คม)?|ต\.?ค", r"พฤศจิกา(ยน)?|พ\.?ย", r"ธันวา(คม)?|ธ\.?ค"),
+)
+THAI_LETTER = "[\u0e01-\u0e4e]"
 _TIME = (
     r"(?:t|\s+)\d{1,2}:\d{2}(?::\d{2}(?:[.,]\d+)?)?\s*(?:[ap]m)?\s*(?:z|utc|[+-]\d\d:?\d{0,2})?$"
 )
@@ -34,6 +60,11 @@ def fold(text: str) -> str:
     if text.isascii():
         return text
     return "".join(str(unicodedata.decimal(c, c)) for c in text).replace("\u2212", "-")
+
+
+def header_key(header: str) -> str:
+    """Equal for spellings of one header: `Sale Price`, `sale_price`, `SALEPRICE`."""
+    return re.sub(r"[\s_\-.:()\[\]\ufeff]", "", fold(header))
 
 
 def is_empty(text: str) -> bool:
@@ -55,7 +86,8 @@ def id_key(text: str) -> str:
 
 
 def _digits_and_marks(text: str) -> str:
-    bare = re.sub(rf"{_CURRENCY}|[\s'\u2019%]", "", fold(text))
+    bare = re.sub(rf"{CURRENCY}|[\s'\u2019%]", "", fold(text))
+    bare = re.sub(r'(?<=\d)[.,]-$|^="|"$', "", bare)
     return f"-{bare[1:-1]}" if bare[:1] == "(" and bare[-1:] == ")" else bare
 
 
@@ -87,20 +119,24 @@ def _full_year(digits: str) -> int:
     year = int(digits)
     if len(digits) == 2:
         return year + (2000 if year <= date.today().year % 100 + 5 else 1900)
-    return year - _BUDDHIST_ERA if year > LAST_YEAR else year
+    return year - BUDDHIST_ERA if year > LAST_YEAR else year
 
 
 def _year_month_day(folded: str, day_first: bool) -> tuple[str, int, int] | None:
     parts = re.findall(r"\d+|[^\W\d]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", folded))
     numbers = [part for part in parts if part.isdecimal()]
-    months = [_MONTHS.index(part[:3]) + 1 for part in parts if part[:3] in _MONTHS]
+    words = [part for part in parts if not part.isdecimal()]
+    months = [at for w in words for at, month in enumerate(_MONTHS, 1) if re.match(month, w)]
     match numbers, months:
         case [year], [month]:
             return year, month, 15
         case [first, second], [month]:
             year, day = (first, second) if len(first) == 4 else (second, first)
             return year, month, int(day)
-        case _ if len(numbers) < len(parts):
+        case [first, second], [] if words == ["q"]:
+            year, quarter = (first, second) if len(first) == 4 else (second, first)
+            return year, 3 * int(quarter) - 1, 15
+        case _ if words:
             return None
         case [year], [] if len(year) == 4:
             return year, 7, 1
@@ -115,13 +151,30 @@ def _year_month_day(folded: str, day_first: bool) -> tuple[str, int, int] | None
     return None
 
 
+def _from_thai(folded: str) -> str:
+    """With an English month, and a year in full: beside a Thai month, 67 is 2567."""
+    folded = re.sub(r"[พค]\.? ?ศ\.?|วันที่|^ปี", " ", folded).strip()
+    for thai, month in zip(_THAI_MONTHS, _ENGLISH_MONTHS, strict=True):
+        if re.search(thai, folded):
+            folded = re.sub(r"(?<!\d)([4-9]\d)$", r"25\1", folded)
+            return re.sub(thai, f" {month} ", folded)
+    return folded
+
+
 def parse_date(text: str, *, day_first: bool) -> date | None:
-    """The date in `text`, or None. A bare month or year stands for its middle."""
+    """The date in `text`, or None. A bare month, quarter or year stands for its middle."""
+    if len(text) > _LONGEST_DATE:
+        return None
     folded = re.sub(_TIME, "", fold(text))
-    folded = re.sub(r"^(\d{8})t\d{6}z?$", r"\1", folded)
+    if not folded.isascii():
+        folded = _from_thai(folded)
+    folded = re.sub(r"^(\d{8})t?\d{6}z?$", r"\1", folded)
     folded = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "", folded)
     if re.fullmatch(r"[1-7]\d{4}([.,]\d+)?", folded):
         return _EXCEL_EPOCH + timedelta(days=int(folded[:5]))
+    # ArcGIS exports count milliseconds from 1970.
+    if re.fullmatch(r"[3-9]\d{11}|[12]\d{12}", folded):
+        return EPOCH + timedelta(milliseconds=int(folded))
     parts = _year_month_day(re.sub(r"^(\d{4}|\d{8})\.0$", r"\1", folded), day_first)
     if parts is None or len(parts[0]) not in (2, 4):
         return None

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from comps.errors import CompsError
 from comps.inputs import cells
-from comps.inputs.columns import map_distinct, to_numbers, unreadable
+from comps.inputs.columns import blanked, map_distinct, to_numbers, unreadable
 from comps.inputs.tables import Table
+
+_MARKET_DEGREES = 1.5
 
 
 def read_positions(
@@ -24,7 +27,7 @@ def read_positions(
     lat, lon = (_coordinates(table.cells[roles[role]], table, crs) for role in ("lat", "lon"))
     # No market lies within 180 m of a projection's origin, so such a file is in degrees already.
     if crs and ((lat.abs() > 180) | (lon.abs() > 180)).sum() > lat.count() / 2:
-        lat, lon = _unproject(lat, lon, crs)
+        lat, lon = _unproject(lat, lon, crs, _swap_advice(table, roles))
     elif (off_globe := lat.abs() > 90).sum() > max(1, lat.count() / 2):
         if (lat.abs() > 180).sum() > off_globe.sum() / 2:
             raise CompsError(
@@ -32,16 +35,39 @@ def read_positions(
                 "degrees. Name the projection, as in --crs EPSG:32610."
             )
         raise CompsError(
-            f"{table.name}: {roles['lat']} holds {lat.filter(off_globe)[0]}, beyond 90 degrees. If "
-            f"the columns are swapped, use --column lat={roles['lon']} --column lon={roles['lat']}."
+            f"{table.name}: {roles['lat']} holds {lat.filter(off_globe)[0]}, beyond 90 degrees. "
+            + _swap_advice(table, roles)
         )
-    real = ((lat.abs() <= 90) & (lon.abs() <= 180) & ((lat != 0) | (lon != 0))).fill_null(False)
-    return lat.set(~real, None), lon.set(~real, None)
+    unreal = ((lat.abs() > 90) | (lon.abs() > 180) | ((lat == 0) & (lon == 0))).fill_null(False)
+    unreal = unreal | lat.is_null() | lon.is_null() | lat.is_nan() | lon.is_nan()
+    return blanked(lat, unreal), blanked(lon, unreal)
+
+
+def _swap_advice(table: Table, roles: Mapping[str, str]) -> str:
+    return (
+        f"If the columns of {table.name} are swapped, use --column lat={roles['lon']} "
+        f"--column lon={roles['lat']}."
+    )
+
+
+def swapped_rows(lat: pl.Series, lon: pl.Series) -> pl.Series:
+    """Rows far from the market that would lie within it with their two numbers exchanged."""
+    step = len(lat) // 5000 + 1
+    north, east = (pl.select(pl.lit(c.gather_every(step)).median()).item() for c in (lat, lon))
+    if north is None or abs(north - east) < 3 * _MARKET_DEGREES:
+        return pl.repeat(False, len(lat), eager=True)
+    return lat.is_between(east - _MARKET_DEGREES, east + _MARKET_DEGREES) & lon.is_between(
+        north - _MARKET_DEGREES, north + _MARKET_DEGREES
+    )
 
 
 def _coordinates(column: pl.Series, table: Table, crs: str | None) -> pl.Series:
-    if crs or column.dtype != pl.String:
+    if column.dtype != pl.String:
+        return to_numbers(column, ".")
+    if crs and not column.head(1000).str.contains(r"^-?\d{1,3}[.,]\d{4,}$|°").any():
         return to_numbers(column, table.decimal)
+    if (plain := column.cast(pl.Float64, strict=False)).null_count() == column.null_count():
+        return to_numbers(plain, ".")
     # Degrees never need a thousands separator, so 47,512 is not ambiguous here.
     text = column.str.replace(",", ".", literal=True)
     degrees = to_numbers(text, ".")
@@ -59,7 +85,9 @@ def _compass_degrees(text: str) -> float | None:
     return -degrees if re.search("[sw-]", folded) else degrees
 
 
-def _unproject(north: pl.Series, east: pl.Series, crs: str) -> tuple[pl.Series, pl.Series]:
+def _unproject(
+    north: pl.Series, east: pl.Series, crs: str, advice: str
+) -> tuple[pl.Series, pl.Series]:
     import pyproj
 
     try:
@@ -70,4 +98,16 @@ def _unproject(north: pl.Series, east: pl.Series, crs: str) -> tuple[pl.Series, 
         ) from None
     placed = ((north != 0) | (east != 0)).fill_null(False)
     lon, lat = to_degrees.transform(east.to_numpy(), north.to_numpy())
+    if (region := pyproj.CRS(crs).area_of_use) and placed.any():
+        # Surveys use a zone well beyond its edges, so only a gross miss counts.
+        middle_lat, middle_lon = (np.median(part[placed.to_numpy()]) for part in (lat, lon))
+        width = (region.east - region.west) % 360 or 360
+        if not (
+            region.south - 5 < middle_lat < region.north + 5
+            and (middle_lon - region.west + 10) % 360 < width + 20
+        ):
+            raise CompsError(
+                f"With --crs {crs}, the points fall outside the region of that projection. Check "
+                f"the code. {advice}"
+            )
     return pl.Series(lat).set(~placed, None), pl.Series(lon).set(~placed, None)

@@ -1,12 +1,14 @@
 """Why a row cannot be used. Each check gives a mask, and a row takes the first reason that fits."""
 
-from collections.abc import Mapping
 from datetime import date, timedelta
 from itertools import pairwise
 
 import polars as pl
 
-from comps.inputs.tables import Table
+from comps.inputs.grids import Table
+from comps.inputs.sorting import repeated_rows
+
+Checks = dict[str, pl.Series]
 
 MAX_ID_BYTES = 100
 REJECTED_COLUMNS = {
@@ -20,29 +22,31 @@ REJECTED_COLUMNS = {
 _PLACEHOLDER_DATES = [date(1899, 12, 30), date(1899, 12, 31), date(1900, 1, 1)]
 
 
-def reject(
-    table: Table, rows: pl.DataFrame, checks: Mapping[str, pl.Series | pl.Expr]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+def reject(table: Table, rows: pl.DataFrame, checks: Checks) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Split `rows` into those that pass every check, and a listing of the rest."""
-    reasons = rows.select(pl.coalesce(pl.when(c).then(pl.lit(why)) for why, c in checks.items()))
-    reason = reasons.to_series()
-    bad = rows.filter(reason.is_not_null())
+    failed = {why: mask for why, mask in checks.items() if mask.any()}
+    if not failed:
+        return rows, pl.DataFrame(schema=REJECTED_COLUMNS)
+    unusable = pl.select(pl.any_horizontal(failed.values()).fill_null(False)).to_series()
+    reason = pl.coalesce(pl.when(m.filter(unusable)).then(pl.lit(why)) for why, m in failed.items())
+    bad = rows.filter(unusable)
     original = table.cells[table.rows.search_sorted(bad["source_row"])]
     listing = bad.select(
         "source_row",
         "parcel_id",
         file=pl.lit(table.name),
-        reason=reason.drop_nulls(),
+        reason=reason,
         sale_id=pl.col("sale_id") if "sale_id" in rows else None,
         cells=original.select(pl.all().cast(pl.String)).to_struct().struct.json_encode(),
     )
     listing = listing.select(pl.col(name).cast(kind) for name, kind in REJECTED_COLUMNS.items())
-    return rows.filter(reason.is_null()), listing
+    return rows.filter(~unusable), listing
 
 
-def long_ids(rows: pl.DataFrame) -> dict[str, pl.Series | pl.Expr]:
+def long_ids(rows: pl.DataFrame) -> Checks:
     lengths = (rows[name].str.len_bytes() for name in ("sale_id", "parcel_id") if name in rows)
-    return {f"id longer than {MAX_ID_BYTES} bytes": pl.max_horizontal(lengths) > MAX_ID_BYTES}
+    too_long = pl.select(pl.max_horizontal(lengths) > MAX_ID_BYTES).to_series()
+    return {f"id longer than {MAX_ID_BYTES} bytes": too_long}
 
 
 def token_prices(price: pl.Series) -> pl.Series:
@@ -70,19 +74,17 @@ def stray_dates(dates: pl.Series) -> pl.Series:
     return stray | (days > ends[0]) if ends else stray
 
 
-def repeats(rows: pl.DataFrame, *, has_sale_ids: bool) -> dict[str, pl.Expr]:
-    """Checks for a sale that stands in several rows."""
-    content = pl.struct(pl.exclude("source_row", "sale_id"))
-    place = pl.coalesce("parcel_id", pl.format("{},{}", "lat", "lon"))
-    same_sale = ~pl.struct("parcel_id", "date", "price").is_first_distinct()
-    duplicate = same_sale & pl.col("parcel_id").is_not_null()
-    if not has_sale_ids:
-        return {"duplicate": duplicate | ~content.is_first_distinct()}
-    if not rows["sale_id"].is_duplicated().any():
-        return {"duplicate": duplicate}
-    deed = ("sale_id", "date", "price")
-    return {
-        "deed with several parcels": place.n_unique().over(deed) > 1,
-        "duplicate": duplicate | ~pl.struct(deed).is_first_distinct(),
-        "sale_id of another sale": ~pl.col("sale_id").is_first_distinct(),
-    }
+def repeats(rows: pl.DataFrame, *, has_sale_ids: bool) -> Checks:
+    """Checks for a sale that stands in the file twice."""
+    duplicate = _again(rows, "parcel_id", "date", "price") & rows["parcel_id"].is_not_null()
+    if has_sale_ids:
+        return {"duplicate": duplicate, "sale_id of another sale": _again(rows, "sale_id")}
+    content = [name for name in rows.columns if name not in ("source_row", "sale_id")]
+    return {"duplicate": duplicate | _again(rows, *content, quick=["lat", "lon", "date", "price"])}
+
+
+def _again(rows: pl.DataFrame, *key: str, quick: list[str] | None = None) -> pl.Series:
+    """True where an earlier row has the same key. `quick` is a part of it that few rows share."""
+    at = repeated_rows(rows, *(quick or key))
+    later = ~rows.select(key)[at].to_struct().is_first_distinct()
+    return pl.repeat(False, rows.height, eager=True).scatter(at, later)

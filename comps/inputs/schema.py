@@ -1,12 +1,12 @@
 """What the columns of a market mean."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from comps.errors import CompsError, suggest
-from comps.inputs.cells import category_key, fold
+from comps.inputs.areas import require_unit
+from comps.inputs.cells import category_key, header_key
 
 ROLES = ("sale_id", "parcel_id", "lat", "lon", "date", "price", "land_area")
 NUMBER, CATEGORY, TEXT = "number", "category", "text"
@@ -18,18 +18,17 @@ RESERVED = (
 )
 
 
-def header_key(header: str) -> str:
-    """Equal for spellings of one header: `Sale Price`, `sale_price`, `SALEPRICE`."""
-    return re.sub(r"[\s_\-.:()\[\]\ufeff]", "", fold(header))
-
-
 @dataclass(frozen=True)
 class Attribute:
-    """A column that describes a property. Text is carried for display and never modelled."""
+    """A column that describes a property. Text is carried for display and never modelled.
+
+    `unit` is the unit of area that it is stored in, if it is the land area or its cells named one.
+    """
 
     name: str
     kind: str
     levels: list[str] = field(default_factory=list)
+    unit: str | None = None
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -83,7 +82,9 @@ class Reading:
     """What the user has said about how to read their files. Everything is optional.
 
     `columns` maps a role to a header. `date_order` is `day-first` or `month-first`. `ignore`
-    names columns that are carried for display but never modelled.
+    names columns that are carried for display but never modelled. `where` is a SQL condition that
+    a sale must meet. `area_unit` is the unit of the land areas that name none, `quoted_per` the
+    unit that the price column is per, and `price_unit` the one to show prices per.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -91,7 +92,24 @@ class Reading:
     encoding: str | None = None
     date_order: str | None = None
     ignore: Sequence[str] = ()
+    where: str | None = None
+    decimal_mark: str | None = None
+    area_unit: str | None = None
+    quoted_per: str | None = None
+    price_unit: str | None = None
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, "day-first", "month-first"):
             raise CompsError(f"date_order is day-first or month-first, not {self.date_order!r}.")
+        if self.decimal_mark not in (None, "point", "comma"):
+            raise CompsError(f"decimal_mark is point or comma, not {self.decimal_mark!r}.")
+        if isinstance(self.ignore, str):
+            object.__setattr__(self, "ignore", (self.ignore,))
+        for name in ("area_unit", "quoted_per", "price_unit"):
+            if (spelling := getattr(self, name)) is not None:
+                unit = require_unit(spelling, "--" + name.replace("_", "-"))
+                object.__setattr__(self, name, unit)
+
+    @property
+    def decimal(self) -> str | None:
+        return {"point": ".", "comma": ","}.get(self.decimal_mark or "")

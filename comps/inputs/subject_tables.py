@@ -1,15 +1,19 @@
 """A file or frame of subjects. A bad row gets a status of its own and never fails the batch."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
 
 from comps.errors import CompsError
-from comps.inputs.attributes import attribute_matrix, read_attribute
-from comps.inputs.columns import to_dates, to_text, unreadable
+from comps.inputs.area_columns import written_unit
+from comps.inputs.areas import UNIT_CHOICES, unit_in_header
+from comps.inputs.attributes import attribute_matrix, read_as, unit_of_bare_numbers
+from comps.inputs.columns import to_dates, to_ids, unreadable
+from comps.inputs.land import land_area_candidates
 from comps.inputs.positions import read_positions
-from comps.inputs.roles import find_roles, require_roles
+from comps.inputs.roles import POLYGON_AREA, match_roles, require_roles, which_column
 from comps.inputs.schema import CATEGORY, Reading, Schema, header_key
 from comps.inputs.subjects import NO_DAY, Subjects
 from comps.inputs.tables import Table
@@ -18,13 +22,8 @@ from comps.progress import log
 
 def read_subjects(table: Table, schema: Schema, reading: Reading) -> tuple[Subjects, list[str]]:
     """The subjects, and the columns that say nothing to the model, such as a loan number."""
-    cells, count = table.cells, table.cells.height
-    present = {header_key(header) for header in cells.columns}
-    as_in_sales = {role: h for role, h in schema.headers.items() if header_key(h) in present}
-    roles = find_roles(table.name, cells.columns, as_in_sales | dict(reading.columns))
-    if "parcel_id" not in roles or "lat" in roles or "lon" in roles:
-        require_roles(table.name, cells.columns, roles, ["lat", "lon"])
-
+    table = replace(table, stated_decimal=reading.decimal)
+    cells, count, roles = table.cells, table.cells.height, _roles(table, schema, reading)
     faults = {"more cells than columns": table.overflowing}
     lat, lon = read_positions(table, roles, reading.crs)
     if "lat" in roles:
@@ -38,7 +37,8 @@ def read_subjects(table: Table, schema: Schema, reading: Reading) -> tuple[Subje
     given, others = _attribute_columns(table, schema, roles)
     typed = pl.DataFrame({"source_row": table.rows})
     for attribute in (attribute for attribute in schema.modelled if attribute.name in given):
-        column = read_attribute(given[attribute.name], attribute.kind, table.decimal)
+        bare_unit = unit_of_bare_numbers(attribute, schema, reading)
+        column = read_as(given[attribute.name], attribute, table.decimal, bare_unit)
         typed = typed.with_columns(column.alias(attribute.name))
         if attribute.kind != CATEGORY:
             faults[f"{attribute.name} is not a number"] = unreadable(given[attribute.name], column)
@@ -48,7 +48,7 @@ def read_subjects(table: Table, schema: Schema, reading: Reading) -> tuple[Subje
     filled = sum(column.is_not_null().to_numpy() for column in typed) - 1
 
     def ids(role: str) -> list[str | None]:
-        return to_text(cells[roles[role]]).to_list() if role in roles else [None] * count
+        return to_ids(cells[roles[role]], table.name).to_list() if role in roles else [None] * count
 
     subjects = Subjects(
         lat=lat.to_numpy(),
@@ -63,6 +63,40 @@ def read_subjects(table: Table, schema: Schema, reading: Reading) -> tuple[Subje
     return subjects, others
 
 
+def _roles(table: Table, schema: Schema, reading: Reading) -> dict[str, str]:
+    headers = table.cells.columns
+    present = {header_key(header) for header in headers}
+    named = {role: h for role, h in schema.headers.items() if header_key(h) in present}
+    # One mapping serves both files, though the subjects lack some columns of the sales.
+    of_sales = {header_key(header) for header in schema.headers.values()} - present
+    named |= {role: h for role, h in reading.columns.items() if header_key(h) not in of_sales}
+    roles, questions = match_roles(table.name, headers, named, reading.ignore)
+    for role in questions.keys() - {"price"}:
+        raise CompsError(questions[role])
+    if "parcel_id" not in roles or "lat" in roles or "lon" in roles:
+        require_roles(table.name, headers, roles, ["lat", "lon"])
+    if "land_area" not in schema.headers:
+        return roles
+    if "land_area" not in roles:
+        unknown = (c for c in table.cells if c.name == POLYGON_AREA or not schema.find(c.name))
+        if len(candidates := land_area_candidates(unknown)) > 1:
+            raise CompsError(which_column(table.name, "land_area", candidates))
+        if candidates:
+            roles["land_area"] = candidates[0]
+    if "land_area" in roles and schema.require("land_area").unit is None:
+        _refuse_conversion(table.name, table.cells[roles["land_area"]], schema)
+    return roles
+
+
+def _refuse_conversion(source: str, area: pl.Series, schema: Schema) -> None:
+    if unit := unit_in_header(area.name) or written_unit(area):
+        raise CompsError(
+            f"{source}: {area.name} is in {unit}, but the unit of the sales' "
+            f"{schema.headers['land_area']} is not known. Build the index with --area-unit: one "
+            f"of {UNIT_CHOICES}."
+        )
+
+
 def _attribute_columns(
     table: Table, schema: Schema, roles: dict[str, str]
 ) -> tuple[dict[str, pl.Series], list[str]]:
@@ -70,9 +104,12 @@ def _attribute_columns(
     given, unused = {}, []
     for column in table.cells:
         role = role_of.get(column.name)
-        if role in (None, "land_area") and (attribute := schema.find(role or column.name)):
+        of_land = role == "land_area" and role in schema.headers
+        if role in (None, "land_area") and (
+            attribute := schema.find("land_area" if of_land else column.name)
+        ):
             given[attribute.name] = column
-        elif role is None:
+        elif role in (None, "land_area"):
             unused.append(column.name)
     absent = [attribute.name for attribute in schema.modelled if attribute.name not in given]
     for header in unused:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from comps.errors import CompsError, suggest
-from comps.inputs import cells
+from comps.inputs import areas, cells
 from comps.inputs.schema import CATEGORY, TEXT, Attribute, Schema
 
 NO_DAY = np.iinfo(np.int32).min
@@ -105,7 +105,14 @@ def _typed_value(attribute: Attribute, value: Any) -> float:
             f"No sale has {attribute.name} {text!r}. {suggest(text, attribute.levels)} "
             "Leave it out if it is really new."
         )
-    number = cells.parse_number(text)
+    number, unit = cells.parse_number(text), attribute.unit or areas.unit_in_header(attribute.name)
+    if number is None and areas.area_parts(text):
+        if unit is None:
+            raise CompsError(
+                f"The unit of {attribute.name} is not known, so {text!r} cannot be converted. "
+                "Give a bare number, in the unit of the sales."
+            )
+        number = areas.parse_area(text, unit)
     if number is None or abs(number) >= cells.LARGEST:
         raise CompsError(f"{attribute.name} is a number, and {text!r} is not. Write it in digits.")
     return number

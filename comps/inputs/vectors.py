@@ -1,6 +1,7 @@
 """GeoJSON, GeoPackage, Shapefile and GeoParquet, as columns and shapes."""
 
 import json
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +11,10 @@ import pyogrio.raw
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS, Transformer
+from pyproj.exceptions import CRSError
 
 from comps.errors import CompsError
+from comps.inputs.parts import Part, choose_part
 
 
 class Features(NamedTuple):
@@ -25,16 +28,47 @@ class Features(NamedTuple):
 def read_features(path: Path) -> Features:
     if not path.exists():
         raise CompsError(f"{path}: No such file. Check the path.")
+    return read_layer(Part(path))[1]
+
+
+def read_layer(
+    part: Part, encoding: str | None = None, folder: str | None = None
+) -> tuple[str, Features]:
+    """The name for messages, and the features. `folder` is where they lie within a zip file."""
+    path = part.path
     try:
-        return _geoparquet(path) if path.suffix.lower().endswith("parquet") else _ogr(path)
-    except (DataSourceError, DataLayerError, pl.exceptions.PolarsError) as error:
-        raise CompsError(f"{path.name}: not a readable vector file ({error}).") from None
+        if path.suffix.lower().endswith("parquet"):
+            return path.name, _geoparquet(path)
+        source = str(path.resolve()) if folder is None else f"/vsizip/{path.resolve()}/{folder}"
+        with warnings.catch_warnings():
+            # GDAL's remarks on winding order and repeated ids are nothing to act on.
+            warnings.simplefilter("ignore")
+            listed = pyogrio.list_layers(source)
+            layers = [name for name, shape in listed if shape or part.wanted] or list(listed[:, 0])
+            layer = choose_part(part, "layer", layers, lambda layer: _headers(source, layer))
+            if not part.purpose and not dict(listed)[layer]:
+                raise CompsError(f"{path.name} has no geometry.")
+            encoding = encoding if folder is not None or path.suffix.lower() == ".shp" else None
+            return path.name + f"#{layer}" * (len(layers) > 1), _ogr(source, layer, encoding)
+    except (UnicodeError, LookupError) as error:
+        raise CompsError(f"{path.name}: not readable ({error}). Try --encoding.") from None
+    except (DataSourceError, DataLayerError, CRSError, pl.exceptions.PolarsError) as error:
+        reason = str(error).split(";")[0].rstrip(".")
+        raise CompsError(
+            f"{path.name}: not a readable vector file ({reason}). Export it again."
+        ) from None
 
 
-def _ogr(path: Path) -> Features:
-    meta, _, shapes, columns = pyogrio.raw.read(path, force_2d=True, datetime_as_string=True)
-    if shapes is None:
-        raise CompsError(f"{path.name} has no geometry.")
+def _headers(source: str, layer: str) -> list[str]:
+    """A layer's fields, and its geometry standing for a position."""
+    return [*pyogrio.read_info(source, layer=layer)["fields"], "lat"]
+
+
+def _ogr(source: str, layer: str, encoding: str | None) -> Features:
+    meta, ids, shapes, columns = pyogrio.raw.read(
+        source, layer, encoding, force_2d=True, datetime_as_string=True, return_fids=True
+    )
+    shapes = np.full(len(ids), None) if shapes is None else shapes
     series = [
         pl.Series(name, cells.tolist(), strict=False).fill_nan(None)
         if cells.dtype.kind == "f"
@@ -50,7 +84,10 @@ def _geoparquet(path: Path) -> Features:
     geo = json.loads(metadata["geo"])
     name, frame = geo["primary_column"], pl.read_parquet(path, glob=False)
     crs = geo["columns"][name].get("crs", "EPSG:4326")
-    shapes = shapely.from_wkb(frame[name].to_list(), on_invalid="fix")
+    if geo["columns"][name].get("encoding", "WKB") != "WKB":
+        raise CompsError(f"{path.name}: its geometry is not in WKB. Export it with that encoding.")
+    shapes = shapely.from_wkb(np.array(frame[name].to_list(), object), on_invalid="fix")
+    frame = frame.drop(geo["columns"][name].get("covering", {}).get("bbox", {}).get("xmin", [])[:1])
     return Features(frame.drop(name), shapes, crs and CRS.from_user_input(crs).to_wkt())
 
 

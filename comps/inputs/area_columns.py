@@ -1,0 +1,65 @@
+"""Columns of areas, whose cells may each name their own units."""
+
+from collections import Counter
+
+import polars as pl
+
+from comps.errors import CompsError
+from comps.inputs import areas
+from comps.inputs.columns import blanked, map_distinct, proven_decimal, to_numbers, to_text
+
+_SAMPLED_CELLS = 300
+
+
+def written_unit(column: pl.Series) -> str | None:
+    """The unit that the cells name most. Rai, ngan and wa together count as square wa."""
+    if column.dtype != pl.String:
+        return None
+    text = to_text(column.gather_every(column.count() // _SAMPLED_CELLS + 1)).drop_nulls()
+    spelled = text.filter(text.cast(pl.Float64, strict=False).is_null())
+    # Only the header tells `2-1-35` from a date or a code, unless every cell fits.
+    about_area = areas.area_header(column.name) is not None
+    if not about_area and not any(areas.area_parts(cell) for cell in spelled.head(10)):
+        return None
+    parts = [found for cell in spelled if (found := areas.area_parts(cell))]
+    dashed = spelled.str.contains(r"^[\d-]+$").any()
+    if not parts or (not about_area and len(parts) < (1 if dashed else 0.5) * len(spelled)):
+        return None
+    if dashed and not about_area and all(found.get("ngan") for found in parts):
+        return None
+    units = Counter(unit for found in parts for unit in found)
+    return (
+        areas.WA
+        if len(units.keys() & {"rai", "ngan", areas.WA}) > 1
+        else max(units, key=units.__getitem__)
+    )
+
+
+def to_areas(column: pl.Series, unit: str, bare_unit: str, decimal: str) -> pl.Series:
+    """Areas in `unit`. Numbers that name no unit are in `bare_unit`."""
+    spelled = None
+    if column.dtype == pl.String:
+        words = blanked(column, column.cast(pl.Float64, strict=False).is_not_null())
+        if words.count():
+            mark = proven_decimal(words.str.extract(r"([\d.,]+)")) or decimal
+            spelled = map_distinct(words, lambda t: areas.parse_area(t, unit, mark), pl.Float64)
+            column = blanked(column, spelled.is_not_null())
+    bare = to_numbers(column, decimal)
+    if bare_unit != unit:
+        bare = bare * areas.ratio(bare_unit, unit)
+    return bare if spelled is None else bare.fill_null(spelled)
+
+
+def refuse_bare_among_mixed(column: pl.Series, source: str) -> None:
+    """Among `1 งาน` and `2-1-35`, a bare 3 could be rai or wa."""
+    text = to_text(column)
+    bare = text.filter(text.cast(pl.Float64, strict=False) > 0)
+    if bare.is_empty():
+        return
+    sample = text.drop_nulls().unique(maintain_order=True).head(_SAMPLED_CELLS)
+    units = {unit for cell in sample for unit in areas.area_parts(cell)}
+    if len(units | areas.units_in_header(column.name)) > 1:
+        raise CompsError(
+            f"{source}: {column.name} has areas in several units, and {bare[0]} names none. Give "
+            f"the unit of such numbers with --area-unit: one of {areas.UNIT_CHOICES}."
+        )

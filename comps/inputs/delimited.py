@@ -1,0 +1,154 @@
+"""CSV and its kin: any usual separator, encoding and line end."""
+
+import csv
+import io
+import re
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+import chardet
+import polars as pl
+
+from comps.errors import CompsError
+from comps.inputs.grids import (
+    MAX_CELL_BYTES,
+    ROWS_SEARCHED_FOR_HEADER,
+    Table,
+    grid_table,
+    header_merit,
+    refuse_too_wide,
+)
+
+_SEPARATORS = ",;\t|"
+_HEAD_BYTES = 2 * MAX_CELL_BYTES
+# What Excel and county systems write. Rarer ones would only make detection less sure.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp874", "cp932", "cp949", "gb18030", "big5"),
+)
+
+
+class _Header(NamedTuple):
+    """`row` counts records and `line` counts line ends, which a quoted cell may hold too."""
+
+    separator: str
+    row: int
+    line: int
+    cells: list[str]
+
+
+def read_delimited(name: str, content: bytes, encoding: str | None) -> Table:
+    content = _as_utf8(name, content, encoding)
+    if re.search(rb"\r[^\n]", content[:_HEAD_BYTES]):
+        content = re.sub(rb"\r*\n|\r", b"\n", content)
+    header = _find_header(name, content[:_HEAD_BYTES].decode(errors="ignore"))
+    refuse_too_wide(name, len(header.cells))
+    quoted = b'"' in content
+    body = _trimmed(_split_cells(name, content, header, quoted), quoted)
+    if quoted:
+        _refuse_swallowed_rows(name, body, header)
+    return grid_table(name, header.cells, header.row, _mark_shifted_rows(body, content, header))
+
+
+def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
+    encoding = (
+        encoding
+        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
+            "encoding"
+        ]
+    )
+    if encoding is None:
+        raise CompsError(f"{name}: not a table that comps reads. If it is text, name --encoding.")
+    try:
+        return content.decode(encoding).removeprefix("\ufeff").encode()
+    except (LookupError, UnicodeError) as error:
+        raise CompsError(f"{name}: {error}. Name the right --encoding.") from None
+
+
+def _find_header(name: str, head: str) -> _Header:
+    """The likeliest of the first rows, under the likeliest separator. Titles are passed over."""
+    found = []
+    for separator in _SEPARATORS:
+        reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
+        # A wrong separator can make one huge cell. A really huge cell is refused later.
+        with suppress(csv.Error):
+            for row, cells in enumerate(islice(reader, ROWS_SEARCHED_FOR_HEADER), 1):
+                found.append(_Header(separator, row, reader.line_num, cells))
+                refuse_too_wide(name, len(cells) if row == 1 else 0)
+    if not head.strip(_SEPARATORS + " \r\n"):
+        raise CompsError(f"{name} is empty.")
+    if not found:
+        raise CompsError(f"{name}: row 1 is over the limit of {MAX_CELL_BYTES:,} bytes a cell.")
+    return max(found, key=lambda header: header_merit(header.cells))
+
+
+def _body(content: bytes, header: _Header) -> bytes:
+    return b"".join(content.split(b"\n", header.line)[header.line :])
+
+
+def _split_cells(name: str, content: bytes, header: _Header, quoted: bool) -> pl.DataFrame:
+    width, separator = len(header.cells) + 1, header.separator
+    schema = {str(position): pl.String for position in range(width)}
+    if not (quoted and re.search(re.escape(f'{separator} "').encode(), content)):
+        with suppress(pl.exceptions.ComputeError, pl.exceptions.NoDataError):
+            return pl.read_csv(
+                content,
+                has_header=False,
+                skip_lines=header.line,
+                separator=separator,
+                schema=schema,
+                truncate_ragged_lines=True,
+                missing_columns="insert",
+                extra_columns="ignore",
+                raise_if_empty=False,
+            )
+    # Typed files have inch marks, and spaces before quotes, which only the slower parser takes.
+    text = io.StringIO(_body(content, header).decode())
+    rows = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        cells = [[cell or None for cell in (row + [""] * width)[:width]] for row in rows]
+    except csv.Error as error:
+        raise CompsError(
+            f"{name}: damaged or cut short at line {header.line + rows.line_num} ({error}). "
+            "Look for a quote that is not closed, or export it again."
+        ) from None
+    return pl.DataFrame(cells, schema, orient="row")
+
+
+def _trimmed(body: pl.DataFrame, quoted: bool) -> pl.DataFrame:
+    """Without spaces around cells. Rewriting is slow, so only columns that need it are touched."""
+    text = pl.all()
+    untidy = text.str.starts_with(" ") | text.str.ends_with(" ")
+    needed = body.select((untidy | (text == "") if quoted else untidy).any())
+    names = [column.name for column in needed if column.item()]
+    return body.with_columns(pl.col(names).str.strip_chars().replace("", None))
+
+
+def _refuse_swallowed_rows(name: str, body: pl.DataFrame, header: _Header) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    fewest = max(body.width - 2, 3)
+    for column in body:
+        at = (column.str.len_bytes() > fewest).arg_true()
+        at = at.filter(column[at].str.contains("\n", literal=True))
+        separators = column[at].str.count_matches(header.separator, literal=True)
+        for row in at.filter(separators >= fewest).head(1):
+            raise CompsError(
+                f"{name}: a quote in row {header.row + 1 + row} is not closed there, so other "
+                "rows fall inside it. Remove that quote."
+            )
+
+
+def _mark_shifted_rows(body: pl.DataFrame, content: bytes, header: _Header) -> pl.DataFrame:
+    """An unquoted separator shifts a row. If the last column was empty, only a count shows it."""
+    *_, last, surplus = body.get_columns()
+    if not 0.02 * len(last) <= last.null_count() < len(last):
+        return body
+    lines = pl.read_lines(content).to_series().slice(header.line)
+    if len(lines) != body.height:
+        return body
+    # A shifted row that had an empty last cell ends in a separator, though that cell is filled.
+    at = (lines.str.ends_with(header.separator) & last.is_not_null() & surplus.is_null()).arg_true()
+    if len(at) > min(0.05 * len(lines), 0.5 * last.count() + 1) or at.is_empty():
+        return body
+    return body.with_columns(surplus.scatter(at, ""))

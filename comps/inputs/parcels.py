@@ -1,0 +1,42 @@
+"""The checks on a parcel, and what sales and parcels lend each other."""
+
+import polars as pl
+
+from comps.inputs import rejections
+from comps.inputs.layout import File
+from comps.progress import log
+
+
+def join_parcels(
+    sales: File, rows: pl.DataFrame, parcels: File, parcel_rows: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The sales with what they lack, the usable parcels, and a listing of the other parcels."""
+    if rows["parcel_id"].is_in(parcel_rows["parcel_id"].implode()).sum() < rows.height / 10:
+        log.warning(
+            f"Few parcel ids of {sales.table.name} are in {parcels.table.name}. "
+            "Are they written alike?"
+        )
+    parcel_rows = _borrow(parcel_rows, rows, [])
+    checks = {
+        "more cells than columns": parcels.table.overflowing,
+        "no parcel id": parcel_rows["parcel_id"].is_null(),
+        "no position": parcel_rows["lat"].is_null(),
+        "duplicate": ~parcel_rows["parcel_id"].is_first_distinct(),
+    }
+    usable, listing = rejections.reject(
+        parcels.table, parcel_rows, checks | rejections.long_ids(parcel_rows)
+    )
+    if lacking := [name for name in parcels.columns if name not in sales.columns]:
+        log.warning(
+            f"The sales lack {', '.join(lacking)}, so the parcels' present values stand in."
+        )
+    return _borrow(rows, usable, lacking), usable, listing
+
+
+def _borrow(rows: pl.DataFrame, lenders: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Take a missing position, and the named columns, from the same parcel among `lenders`."""
+    if not names and not rows["lat"].has_nulls():
+        return rows
+    lenders = lenders.drop_nulls(["parcel_id", "lat"]).unique("parcel_id", keep="last")
+    lent = rows.select("parcel_id").join(lenders, on="parcel_id", how="left", maintain_order="left")
+    return rows.with_columns(rows[name].fill_null(lent[name]) for name in ("lat", "lon", *names))

@@ -1,6 +1,6 @@
 """Time to read and check a large CSV, beside a bare `polars.read_csv` of the same file.
 
-python benchmarks/reading.py [--rows 2000000] [--runs 5] [--file SALES.csv]
+python benchmarks/reading.py [--rows 2000000] [--runs 5] [--untidy] [--file SALES.csv]
 """
 
 import argparse
@@ -19,7 +19,7 @@ from comps.inputs.market import read_market
 TOWN_SALES = 20_000
 
 
-def write_sales(path: Path, rows: int) -> None:
+def write_sales(path: Path, rows: int, *, untidy: bool) -> None:
     """Copies of a generated town, each with its own place and ids, in no order."""
     town = comps.generate_town(TOWN_SALES).sales
     copies = [
@@ -30,7 +30,19 @@ def write_sales(path: Path, rows: int) -> None:
         )
         for copy in range(-(-rows // TOWN_SALES))
     ]
-    pl.concat(copies).sample(rows, shuffle=True, seed=0).write_csv(path)
+    sales = pl.concat(copies).sample(rows, shuffle=True, seed=0)
+    if not untidy:
+        sales.write_csv(path)
+        return
+    row, price = pl.int_range(pl.len()), pl.col("price").cast(pl.String)
+    sales.with_columns(
+        date=pl.col("date").dt.to_string("%m/%d/%Y"),
+        price=pl.when(row % 100 > 0).then(
+            "$" + price.str.replace(r"(\d{3})$", ",$1").str.replace(r"(\d)(\d{3},)", "$1,$2")
+        ),
+        lot_m2=pl.when(row % 10 > 0).then("lot_m2"),
+        address=pl.format("{} Château Street, Springfield", row % 9000),
+    ).write_csv(path, line_terminator="\r\n")
 
 
 def seconds(work: Callable[[], object]) -> tuple[float, float]:
@@ -62,10 +74,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument(
+        "--untidy",
+        action="store_true",
+        help="With dollars, quotes, accents, gaps and rows to reject.",
+    )
     parser.add_argument("--file", type=Path, help="Time this file instead of a generated one.")
     options = parser.parse_args()
     logging.getLogger("comps").setLevel(logging.ERROR)
     with TemporaryDirectory() as folder:
         if options.file is None:
-            write_sales(Path(folder, "sales.csv"), options.rows)
+            write_sales(Path(folder, "sales.csv"), options.rows, untidy=options.untidy)
         compare(options.file or Path(folder, "sales.csv"), options.runs)

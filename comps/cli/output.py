@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FILE_FORMATS = ("csv", "parquet", "json", "geojson")
-_FORMULA = re.compile(r"(?![+-]\d+([.,]\d+)?$)\s*[=+\-@]|[\t\r\n]")
+_FORMULA = re.compile(r"(?![+-]\d+([.,]\d+)?$)\s*[=+\-@]|[\t\n]")
 
 
 def printable(text: str) -> str:
@@ -70,8 +70,14 @@ def geojson(rows: Iterable[dict[str, Any]]) -> str:
 
 
 def _spreadsheet_safe(row: Sequence[Any]) -> list[Any]:
+    return [_inert(cell) if type(cell) is str else cell for cell in row]
+
+
+def _inert(text: str) -> str:
     """An apostrophe stops a spreadsheet from running a cell as a formula."""
-    return [f"'{cell}" if type(cell) is str and _FORMULA.match(cell) else cell for cell in row]
+    # The csv module leaves a lone carriage return unquoted, and it would start a row.
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def _starts_a_file(stream: TextIO) -> bool:

@@ -39,8 +39,10 @@ def to_areas(column: pl.Series, unit: str, bare_unit: str, decimal: str) -> pl.S
     """Areas in `unit`. Numbers that name no unit are in `bare_unit`."""
     spelled = None
     if column.dtype == pl.String:
-        words = blanked(column, column.cast(pl.Float64, strict=False).is_not_null())
-        if words.count():
+        plain = column.cast(pl.Float64, strict=False)
+        if plain.null_count() == column.null_count() and decimal == ".":
+            column = plain
+        elif (words := blanked(column, plain.is_not_null())).count():
             mark = proven_decimal(words.str.extract(r"([\d.,]+)")) or decimal
             spelled = map_distinct(words, lambda t: areas.parse_area(t, unit, mark), pl.Float64)
             column = blanked(column, spelled.is_not_null())

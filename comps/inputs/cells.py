@@ -56,7 +56,7 @@ _TIME = (
 
 def fold(text: str) -> str:
     """The form in which texts are compared: no case, single spaces, plain digits."""
-    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\0", "").split())
     if text.isascii():
         return text
     return "".join(str(unicodedata.decimal(c, c)) for c in text).replace("\u2212", "-")

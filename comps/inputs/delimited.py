@@ -1,5 +1,6 @@
 """CSV and its kin: any usual separator, encoding and line end."""
 
+import codecs
 import csv
 import io
 import re
@@ -21,6 +22,7 @@ from comps.inputs.grids import (
 )
 
 _SEPARATORS = ",;\t|"
+_DETECTED_BYTES = 2**24
 _HEAD_BYTES = 2 * MAX_CELL_BYTES
 # What Excel and county systems write. Rarer ones would only make detection less sure.
 _ENCODINGS = (
@@ -39,31 +41,37 @@ class _Header(NamedTuple):
 
 
 def read_delimited(name: str, content: bytes, encoding: str | None) -> Table:
-    content = _as_utf8(name, content, encoding)
+    try:
+        return _read_utf8(name, _as_utf8(name, content, encoding))
+    except (LookupError, UnicodeError) as error:
+        raise CompsError(f"{name}: {error}. Name the right --encoding.") from None
+
+
+def _read_utf8(name: str, content: bytes) -> Table:
     if re.search(rb"\r[^\n]", content[:_HEAD_BYTES]):
         content = re.sub(rb"\r*\n|\r", b"\n", content)
-    header = _find_header(name, content[:_HEAD_BYTES].decode(errors="ignore"))
+    head = codecs.getincrementaldecoder("utf-8-sig")().decode(content[:_HEAD_BYTES])
+    header = _find_header(name, head)
     refuse_too_wide(name, len(header.cells))
     quoted = b'"' in content
-    body = _trimmed(_split_cells(name, content, header, quoted), quoted)
+    body = _split_cells(name, content, header, quoted)
+    if quoted or content.find(b" ", content.find(b"\n")) > 0:
+        body = _trimmed(body, quoted)
     if quoted:
         _refuse_swallowed_rows(name, body, header)
     return grid_table(name, header.cells, header.row, _mark_shifted_rows(body, content, header))
 
 
 def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
-    encoding = (
-        encoding
-        or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)[
-            "encoding"
-        ]
-    )
+    if encoding is None:
+        found = chardet.detect(content, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)
+        encoding = found["encoding"]
     if encoding is None:
         raise CompsError(f"{name}: not a table that comps reads. If it is text, name --encoding.")
-    try:
-        return content.decode(encoding).removeprefix("\ufeff").encode()
-    except (LookupError, UnicodeError) as error:
-        raise CompsError(f"{name}: {error}. Name the right --encoding.") from None
+    # polars checks UTF-8 as it parses, which saves two copies of a large file.
+    if encoding.lower() in ("ascii", "utf-8", "utf-8-sig"):
+        return content
+    return content.decode(encoding).encode()
 
 
 def _find_header(name: str, head: str) -> _Header:
@@ -90,7 +98,7 @@ def _body(content: bytes, header: _Header) -> bytes:
 def _split_cells(name: str, content: bytes, header: _Header, quoted: bool) -> pl.DataFrame:
     width, separator = len(header.cells) + 1, header.separator
     schema = {str(position): pl.String for position in range(width)}
-    if not (quoted and re.search(re.escape(f'{separator} "').encode(), content)):
+    if not (quoted and _has_space_before_quote(content, separator)):
         with suppress(pl.exceptions.ComputeError, pl.exceptions.NoDataError):
             return pl.read_csv(
                 content,
@@ -116,6 +124,11 @@ def _split_cells(name: str, content: bytes, header: _Header, quoted: bool) -> pl
     return pl.DataFrame(cells, schema, orient="row")
 
 
+def _has_space_before_quote(content: bytes, separator: str) -> bool:
+    # Led by the quote, the rarest of the three, the search is several times quicker.
+    return re.search(b'"(?<=' + re.escape(separator.encode()) + b' ")', content) is not None
+
+
 def _trimmed(body: pl.DataFrame, quoted: bool) -> pl.DataFrame:
     """Without spaces around cells. Rewriting is slow, so only columns that need it are touched."""
     text = pl.all()
@@ -127,12 +140,16 @@ def _trimmed(body: pl.DataFrame, quoted: bool) -> pl.DataFrame:
 
 def _refuse_swallowed_rows(name: str, body: pl.DataFrame, header: _Header) -> None:
     """Two stray quotes make one cell of all the rows between them."""
-    fewest = max(body.width - 2, 3)
-    for column in body:
-        at = (column.str.len_bytes() > fewest).arg_true()
-        at = at.filter(column[at].str.contains("\n", literal=True))
-        separators = column[at].str.count_matches(header.separator, literal=True)
-        for row in at.filter(separators >= fewest).head(1):
+    # Only a cell with room for a row's separators can hold one.
+    longest = body.select(pl.all().str.len_bytes().max())
+    for column in body.select(c.name for c in longest if (c.item() or 0) >= body.width - 1):
+        if not column.str.contains("\n", literal=True).any():
+            continue
+        separators = column.str.count_matches(header.separator, literal=True)
+        whole_rows = column.str.contains("\n", literal=True) & (
+            separators >= max(body.width - 2, 3)
+        )
+        for row in whole_rows.arg_true().head(1):
             raise CompsError(
                 f"{name}: a quote in row {header.row + 1 + row} is not closed there, so other "
                 "rows fall inside it. Remove that quote."

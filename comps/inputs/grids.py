@@ -15,6 +15,7 @@ from comps.progress import log
 MAX_COLUMNS = 2000
 MAX_CELL_BYTES = 100_000
 ROWS_SEARCHED_FOR_HEADER = 60
+_WORDS = r"\pL{2}\S* .*\pL{2}|\p{Thai}{12}"
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ def _rows_without_data(
     again = few.select(pl.all_horizontal(pl.nth(i).eq_missing(t) for i, t in enumerate(titles)))
     # A lone first cell may be a subject's id. A notice is a sentence, longer than any such cell.
     usual = body[:, 0].filter(~doubtful).head(1000).str.len_chars().max() or 0
-    notice = lone & (first.str.count_matches(" ") >= 2) & (first.str.len_chars() > usual)
+    notice = lone & first.str.contains(_WORDS) & (first.str.len_chars() > usual)
     notice = notice.fill_null(False) & (len(header) > 2)
     if notice.any():
         log.warning(

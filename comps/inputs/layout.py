@@ -1,6 +1,7 @@
 """What each column of the sales and the parcels is, decided before any row is read."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -172,14 +173,21 @@ def typed_rows(file: File, schema: Schema, reading: Reading) -> pl.DataFrame:
     """What sales and parcels have in common: an id, a position and the attributes."""
     table, roles = file.table, file.roles
     blank = pl.repeat(None, table.cells.height, dtype=pl.String, eager=True)
-    lat, lon = read_positions(table, roles, reading.crs)
+
+    def read(attribute: Attribute) -> pl.Series:
+        bare_unit = unit_of_bare_numbers(attribute, schema, reading)
+        return read_as(file.columns.get(attribute.name, blank), attribute, table.decimal, bare_unit)
+
+    # polars gives one column one core, so columns are read side by side.
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        positions = pool.submit(read_positions, table, roles, reading.crs)
+        attributes = list(pool.map(read, schema.attributes))
+    lat, lon = positions.result()
     ids = to_ids(table.cells[roles["parcel_id"]], table.name) if "parcel_id" in roles else blank
     typed = {"parcel_id": ids, "lat": lat, "lon": lon, "source_row": table.rows}
-    for attribute in schema.attributes:
-        column = file.columns.get(attribute.name, blank)
-        bare_unit = unit_of_bare_numbers(attribute, schema, reading)
-        typed[attribute.name] = read_as(column, attribute, table.decimal, bare_unit)
-        if attribute.kind == NUMBER and (bad := unreadable(column, typed[attribute.name])).any():
+    for attribute, cells in zip(schema.attributes, attributes, strict=True):
+        column, typed[attribute.name] = file.columns.get(attribute.name, blank), cells
+        if attribute.kind == NUMBER and (bad := unreadable(column, cells)).any():
             log.warning(
                 f"{table.name}: cells of {column.name} that are not numbers count as gaps: "
                 f"{bad.sum():,}, such as {str(column.filter(bad)[0])[:60]!r} in row "

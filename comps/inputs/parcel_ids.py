@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from comps.inputs.sorting import repeated_rows
 from comps.progress import log
 
 _ELSEWHERE_DEGREES = 0.01  # About a kilometre.
@@ -26,11 +27,14 @@ def with_one_spelling(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
 
 def without_placeholders(sales: pl.DataFrame) -> pl.DataFrame:
     """An id such as 0 on sales all over town would let only one of them be a comparable."""
-    seen = sales.lazy().drop_nulls(["parcel_id", "lat"]).group_by("parcel_id")
+    if not sales["parcel_id"].count():
+        return sales
+    often = sales.select("parcel_id", "lat")[repeated_rows(sales, "parcel_id", times=4)]
+    seen = often.lazy().drop_nulls(["parcel_id", "lat"]).group_by("parcel_id")
     spans = seen.agg(pl.len(), span=pl.max("lat") - pl.min("lat")).filter(
         pl.col("len") > 3, pl.col("span") > _ELSEWHERE_DEGREES
     )
-    wide = sales.join(spans.collect(), on="parcel_id", how="semi").group_by("parcel_id")
+    wide = often.join(spans.collect(), on="parcel_id", how="semi").group_by("parcel_id")
     # One badly placed sale does not unmake a parcel: most of them must stand apart.
     apart = wide.agg(apart=pl.col("lat").round(4).n_unique() > 0.6 * pl.len()).filter("apart")
     if apart.is_empty():

@@ -1,5 +1,7 @@
 """The checks on a sale."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import polars as pl
 
 from comps.inputs import areas, deeds, rejections
@@ -53,14 +55,16 @@ def check_sales(
 
 def _with_deed_columns(sales: File, rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     table, roles = sales.table, sales.roles
-    sale_id = pl.format("row-{}", pl.int_range(1, pl.len() + 1))
-    if "sale_id" in roles:
-        given = pl.lit(ids := to_ids(table.cells[roles["sale_id"]], table.name))
-        sale_id = pl.coalesce(given, sale_id) if ids.has_nulls() else given
-    dates = pl.lit(None, pl.Date)
-    if "date" in roles:
-        dates = pl.lit(to_dates(table.cells[roles["date"]], reading.date_order, table.name))
-    return rows.with_columns(sale_id=sale_id, price=to_prices(table, roles["price"]), date=dates)
+    with ThreadPoolExecutor(1) as pool:
+        prices = pool.submit(to_prices, table, roles["price"])
+        sale_id = pl.format("row-{}", pl.int_range(1, pl.len() + 1))
+        if "sale_id" in roles:
+            given = pl.lit(ids := to_ids(table.cells[roles["sale_id"]], table.name))
+            sale_id = pl.coalesce(given, sale_id) if ids.has_nulls() else given
+        dates = pl.lit(None, pl.Date)
+        if "date" in roles:
+            dates = pl.lit(to_dates(table.cells[roles["date"]], reading.date_order, table.name))
+    return rows.with_columns(sale_id=sale_id, price=prices.result(), date=dates)
 
 
 def _excluded(sales: File, rows: pl.DataFrame, schema: Schema, reading: Reading) -> Checks:

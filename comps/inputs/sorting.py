@@ -1,14 +1,16 @@
 """Repeats and order among millions of rows, found through one number for each row."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import polars as pl
 
 
-def repeated_rows(rows: pl.DataFrame, *key: str | pl.Expr) -> np.ndarray:
-    """Where, in order, the rows are whose key may be another's too. No real repeat is missed."""
-    hashes = rows.select(*key).hash_rows().to_numpy()
+def repeated_rows(rows: pl.DataFrame, *key: str, times: int = 2) -> np.ndarray:
+    """Where, in order, the rows are whose key may stand `times` times or more. None is missed."""
+    hashes = (rows[key[0]].hash() if len(key) == 1 else rows.select(key).hash_rows()).to_numpy()
     ordered = np.sort(hashes)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    repeated = np.unique(ordered[times - 1 :][ordered[times - 1 :] == ordered[: 1 - times]])
     if not len(repeated):
         return np.zeros(0, np.int64)
     return pl.Series(hashes).is_in(pl.Series(repeated).implode()).arg_true().to_numpy()
@@ -16,13 +18,21 @@ def repeated_rows(rows: pl.DataFrame, *key: str | pl.Expr) -> np.ndarray:
 
 def in_one_order(sales: pl.DataFrame) -> pl.DataFrame:
     """One order, whatever the file's, so that the same sales always train the same model."""
-    by = ["date", "lat", "lon", "price", "sale_id"]
     day = sales["date"].to_physical().fill_null(0).to_numpy().astype(np.int64)
-    coarse = (day << 40) + ((sales["lat"].to_numpy() + 90) * 2**32).astype(np.int64)
-    order = np.argsort(coarse)
-    same = np.diff(coarse[order]) == 0
-    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-    if len(tied):
-        ties = sales.select(by)[order[tied]]
-        order[tied] = order[tied][ties.select(pl.arg_sort_by(by)).to_series().to_numpy()]
-    return sales[order]
+    order, tied, group = np.arange(sales.height), np.arange(sales.height), day
+    # Each pass sorts one integer, which is quick, among the rows that are still tied.
+    for name in ("lat", "lon"):
+        rows = order[tied]
+        key = (group << 38) + ((sales[name].to_numpy()[rows] + 180) * 2**29).astype(np.int64)
+        ranked = np.argsort(key)
+        order[tied], key = rows[ranked], key[ranked]
+        same = key[1:] == key[:-1]
+        still = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        tied, group = tied[still], np.cumsum(np.append(True, ~same))[still]
+    ties = sales.select("price", "sale_id")[order[tied]].with_columns(group=group)
+    ranked = ties.select(pl.arg_sort_by("group", "price", "sale_id")).to_series().to_numpy()
+    order[tied] = order[tied][ranked]
+    # Gathering from the many chunks that a CSV leaves is several times slower.
+    places = pl.Series(order, dtype=pl.get_index_type())
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return pl.DataFrame(list(pool.map(lambda column: column.rechunk().gather(places), sales)))

@@ -11,28 +11,22 @@ from comps.inputs.columns import blanked, map_distinct, proven_decimal, to_numbe
 _SAMPLED_CELLS = 300
 
 
-def written_unit(column: pl.Series) -> str | None:
+def written_unit(column: pl.Series, *, is_area: bool = False) -> str | None:
     """The unit that the cells name most. Rai, ngan and wa together count as square wa."""
     if column.dtype != pl.String:
         return None
     text = to_text(column.gather_every(column.count() // _SAMPLED_CELLS + 1)).drop_nulls()
     spelled = text.filter(text.cast(pl.Float64, strict=False).is_null())
-    # Only the header tells `2-1-35` from a date or a code, unless every cell fits.
-    about_area = areas.area_header(column.name) is not None
-    if not about_area and not any(areas.area_parts(cell) for cell in spelled.head(10)):
-        return None
-    parts = [found for cell in spelled if (found := areas.area_parts(cell))]
-    dashed = spelled.str.contains(r"^[\d-]+$").any()
-    if not parts or (not about_area and len(parts) < (1 if dashed else 0.5) * len(spelled)):
-        return None
-    if dashed and not about_area and all(found.get("ngan") for found in parts):
+    is_area = is_area or areas.area_header(column.name) is not None
+    # Only the header tells `2-1-35` from a date or a code.
+    cells = spelled if is_area else spelled.filter(spelled.str.contains(r"^\d.*\pL"))
+    parts = [found for cell in cells if (found := areas.area_parts(cell))]
+    if not parts or (not is_area and len(parts) < len(spelled) / 2):
         return None
     units = Counter(unit for found in parts for unit in found)
-    return (
-        areas.WA
-        if len(units.keys() & {"rai", "ngan", areas.WA}) > 1
-        else max(units, key=units.__getitem__)
-    )
+    if len(units.keys() & {"rai", "ngan", areas.WA}) > 1:
+        return areas.WA
+    return max(units, key=units.__getitem__)
 
 
 def to_areas(column: pl.Series, unit: str, bare_unit: str, decimal: str) -> pl.Series:

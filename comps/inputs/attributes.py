@@ -17,12 +17,15 @@ _FREE_TEXT = re.compile(
     r"\b(address|adresse|url|link|remarks?|notes?|comments?|buyer|seller|grantor|grantee)\b"
     r"|^(owner|agent)?( ?name)?$|^unnamed|^(id|index|fid|objectid|row|no)$"
     r"|ที่อยู่|หมายเหตุ|เลขที่|^ลำดับ|^ชื่อ$"
-    r"|\b(description|phone|e ?mail|photos?|endere[cç]o|direcci[oó]n|house number|street number)\b"
+    r"|\b(description|phone|e ?mail|photos?)\b"
+    r"|\b(endere[cç]o|direcci[oó]n|house number|street (number|name)|legal desc)\b"
     r"|^shape (st)?(area|leng(th)?)$|\bnum[eé]ro$|^(listing|list|selling) (agent|office)"
 )
 _ID = re.compile(r"(id|\b(no|nr|num|number|ref|key|code))$")
 # A number under such a header names something, and its size means nothing.
-_LABEL = re.compile(r"^code\b|\b(code|id|tract|fips|ward)$|^รหัส")
+_LABEL = re.compile(
+    r"^code\b|\b(code|id|tract|fips|ward)$|^รหัส|^(neighbou?rhood|nbhd|district|zone)$"
+)
 _LINK = r"^(https?://|www\.)"
 _SENTENCE = 80  # Characters.
 _SAMPLED_CELLS = 2000
@@ -64,6 +67,9 @@ def _counts_rows(column: pl.Series, sample: pl.Series, decimal: str) -> bool:
 
 
 def read_attribute(column: pl.Series, kind: str, decimal: str) -> pl.Series:
+    if kind == CATEGORY and "zip" in column.name.lower():
+        # The four digits after a ZIP code would give each block a category of its own.
+        return to_text(column).str.replace(r"^(\d{5})-\d{4}$", "$1")
     return to_numbers(column, decimal) if kind == NUMBER else to_text(column)
 
 

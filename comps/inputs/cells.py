@@ -140,10 +140,15 @@ def _year_month_day(folded: str, day_first: bool) -> tuple[str, int, int] | None
             return None
         case [year], [] if len(year) == 4:
             return year, 7, 1
+        case [packed], [] if len(packed) == 8 and packed[4:6] in ("19", "20", "25"):
+            day, month_digits = (packed[:2], packed[2:4])[:: 1 if day_first else -1]
+            return packed[4:], int(month_digits), int(day)
         case [packed], [] if len(packed) in (6, 8):
             return packed[:4], int(packed[4:6]), int(packed[6:] or 15)
         case [first, second], [] if 4 in (len(first), len(second)):
             return (first, int(second), 15) if len(first) == 4 else (second, int(first), 15)
+        case [first, year], [] if "/" in folded:
+            return year, int(first), 15
         case [year, second, third], [] if len(year) == 4:
             return year, int(second), int(third)
         case [first, second, year], []:
@@ -153,7 +158,7 @@ def _year_month_day(folded: str, day_first: bool) -> tuple[str, int, int] | None
 
 def _from_thai(folded: str) -> str:
     """With an English month, and a year in full: beside a Thai month, 67 is 2567."""
-    folded = re.sub(r"[พค]\.? ?ศ\.?|วันที่|^ปี", " ", folded).strip()
+    folded = re.sub(r"[พค]\.? ?ศ\.?|วันที่|^ปี|(เวลา| ) ?\d\d?[.:]\d\d ?น\.?$", " ", folded).strip()
     for thai, month in zip(_THAI_MONTHS, _ENGLISH_MONTHS, strict=True):
         if re.search(thai, folded):
             folded = re.sub(r"(?<!\d)([4-9]\d)$", r"25\1", folded)
@@ -165,9 +170,10 @@ def parse_date(text: str, *, day_first: bool) -> date | None:
     """The date in `text`, or None. A bare month, quarter or year stands for its middle."""
     if len(text) > _LONGEST_DATE:
         return None
-    folded = re.sub(_TIME, "", fold(text))
+    folded = re.sub(r" \d\d:\d\d:\d\d [a-z]{3,4}(?= \d{4}$)", "", fold(text))
+    folded = re.sub(_TIME, "", folded)
     if not folded.isascii():
-        folded = _from_thai(folded)
+        folded = _from_thai(re.sub("[年月日]", " ", folded))
     folded = re.sub(r"^(\d{8})t?\d{6}z?$", r"\1", folded)
     folded = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "", folded)
     if re.fullmatch(r"[1-7]\d{4}([.,]\d+)?", folded):

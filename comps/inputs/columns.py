@@ -15,6 +15,7 @@ from comps.progress import log
 _EMPTY_AS_WRITTEN = sorted(
     {f(e) for e in cells.EMPTY for f in (str, str.upper, str.title)} | {"NaN", "NaT"}
 )
+_SHORT_DATE = r"^(\d\d)[-/.]\d\d[-/.](\d\d)$"
 _SHORT_YEAR = r"^(\d\d?[-/. ]\d\d?[-/. ])(\d\d)$"
 
 
@@ -125,12 +126,20 @@ def to_dates(column: pl.Series, order: str | None, source: str) -> pl.Series:
     distinct = column.drop_nulls().unique().sort()
     if distinct.is_empty():
         return pl.repeat(None, len(column), dtype=pl.Date, eager=True).alias(column.name)
-    dates = _distinct_dates(_with_buddhist_years(to_text(distinct), source), order, source)
+    dates = _distinct_dates(_with_full_years(to_text(distinct), source), order, source)
     return column.replace_strict(distinct, dates, default=None, return_dtype=pl.Date)
 
 
-def _with_buddhist_years(text: pl.Series, source: str) -> pl.Series:
-    """Thai files shorten 2567 to 67, which would otherwise be 1967."""
+def _with_full_years(text: pl.Series, source: str) -> pl.Series:
+    """Spell out the two-digit years that a single cell would have read wrongly."""
+    first, last = (text.str.extract(_SHORT_DATE, at).cast(pl.Int32, strict=False) for at in (1, 2))
+    # In 24-03-05, the field that takes few values, all too large for a month, is the year.
+    if (
+        last.n_unique() > max(15, 2 * first.n_unique())
+        and (first.is_between(13, 39) & (last <= 31)).all()
+    ):
+        return text.str.replace(_SHORT_DATE, "20${0}")
+    # Thai files shorten 2567 to 67, which would otherwise be 1967.
     years = text.str.extract(_SHORT_YEAR, 2).cast(pl.Int32, strict=False).drop_nulls()
     this_year = (date.today().year + cells.BUDDHIST_ERA) % 100
     if years.is_empty() or years.is_between(40, this_year + 1).sum() < 0.95 * len(years):

@@ -1,4 +1,4 @@
-"""Columns that hold two things, or a part of one: a point as text, and rai, ngan and wa."""
+"""Columns that hold two things, or a part of one: a point, a year and a month, an area."""
 
 from dataclasses import replace
 
@@ -6,9 +6,17 @@ import polars as pl
 
 from comps.inputs import areas
 from comps.inputs.cells import header_key
-from comps.inputs.columns import to_numbers, unreadable
+from comps.inputs.columns import to_numbers, to_text, unreadable
 from comps.inputs.grids import Table
-from comps.inputs.roles import GEOMETRY_LAT, GEOMETRY_LON, THAI_AREA, usual_role
+from comps.inputs.roles import (
+    GEOMETRY_LAT,
+    GEOMETRY_LON,
+    MONTH_HEADERS,
+    SALE_MONTH,
+    THAI_AREA,
+    YEAR_HEADERS,
+    usual_role,
+)
 
 _WELL_KNOWN_TEXT = r"(?i)^\s*(srid=\d+;)?(multi)?(point|polygon)\s*z?m?\s*\("
 _PAIR = r"^\s*[(\[]?\s*(-?\d{1,3}\.\d{3,})\s*[,; ]\s*(-?\d{1,3}\.\d{3,})\s*[)\]]?\s*$"
@@ -33,6 +41,18 @@ def with_positions_from_text(table: Table, crs: str | None) -> Table:
 
 def _mostly(head: pl.DataFrame, pattern: str) -> list[str]:
     return [c.name for c in head if c.str.contains(pattern).sum() > c.count() / 2]
+
+
+def with_sale_month(table: Table) -> Table:
+    """Join the year and the month of the sale, where they are all the date that there is."""
+    dated = [header for header in table.cells.columns if usual_role(header) == "date"]
+    years = [header for header in dated if header_key(header) in YEAR_HEADERS]
+    months = [header for header in dated if header_key(header) in MONTH_HEADERS]
+    if (len(years), len(months), len(dated)) != (1, 1, 2):
+        return table
+    year, month = (to_text(table.cells[header]) for header in years + months)
+    joined = (month + " " + year).fill_null(year).alias(SALE_MONTH)
+    return replace(table, cells=table.cells.with_columns(joined))
 
 
 def thai_area_parts(headers: list[str]) -> dict[str, str]:

@@ -28,7 +28,9 @@ def with_geometry(table: Table, shapes: np.ndarray, own_crs: str | None, crs: st
     if shapely.is_missing(shapes).all():
         return table
     degrees = np.nanmedian(np.abs(shapely.bounds(shapes)).max(axis=1)) <= 360
-    if own_crs is None or (not degrees and own_crs in (_DEGREES, "EPSG:4979", "OGC:CRS84")):
+    # A GeoPackage must name a projection, so it names one called "Undefined".
+    unknown = own_crs is None or '["undefined' in own_crs[:30].lower()
+    if unknown or (not degrees and own_crs in (_DEGREES, "EPSG:4979", "OGC:CRS84")):
         own_crs = _DEGREES if degrees else crs
     # A projection's origin is where an unplaced sale lands, as 0, 0 is in degrees.
     shapes = np.where((shapely.bounds(shapes) == 0).all(axis=1), np.array(None), shapes)

@@ -96,6 +96,9 @@ def header_merit(cells: Iterable[str]) -> tuple[int, int, bool]:
 
 def grid_table(name: str, header: Sequence[str], header_row: int, body: pl.DataFrame) -> Table:
     """`body` is the text under the header, with one more column for surplus cells."""
+    known, words, _ = header_merit(header)
+    if not known and words < sum(bool(cell.strip()) for cell in header) / 2:
+        raise CompsError(f"{name} has no header. Add a first row that names the columns.")
     headers = clean_headers(name, header)
     rows = pl.int_range(header_row + 1, header_row + 1 + body.height, eager=True)
     if len(passed_over := _rows_without_data(name, header, body, rows)):

@@ -15,8 +15,9 @@ from comps.inputs.roles import POLYGON_AREA, require_roles, which_column
 from comps.inputs.schema import NUMBER, TEXT, Reading, Schema
 from comps.settings import Settings
 
+_FLOOR_UNITS = ("square metre", "square foot")
 _BUILDING = re.compile(
-    r"bed|bath|room|living|buil[dt]|bldg|floor|stor(y|ey|ies)|house|dwelling|sq.*f|"
+    r"bed|bath|room|living|buil[dt]|bldg|floor|stor(y|ey|ies)|house|dwelling|"
     r"ห้อง|ชั้น|ใช้สอย|อาคาร|บ้าน|ปลูกสร้าง"
 )
 
@@ -62,6 +63,14 @@ def with_land(
     if not named and (per_area or needed or reading.area_unit):
         if len(candidates) > 1:
             raise CompsError(which_column(source, "land_area", candidates))
+        per_unit = settings.unit_prices or quoted
+        if per_unit and _describes_buildings(
+            a.name for a in schema.modelled if a.name not in candidates
+        ):
+            raise CompsError(
+                f"{source}: prices are per unit of area, which could be of land or of floor. Name "
+                'that area with --column "land_area=HEADER".'
+            )
         named = next(iter(candidates), None)
         require_roles(source, list(columns), {"land_area": named} if named else {}, ["land_area"])
     # An outline's area adds nothing to an area that the file states, and subjects seldom have one.
@@ -102,9 +111,14 @@ def _is_land(
         areas.unit_in_header(name) or reading.area_unit or numbers[name].unit
         for name in numbers.keys() & candidates
     }
-    return not others or (
-        units <= set(areas.LAND_UNITS)
-        and not any(_BUILDING.search(fold(n)) or areas.unit_in_header(n) for n in others)
+    return not others or (units <= set(areas.LAND_UNITS) and not _describes_buildings(others))
+
+
+def _describes_buildings(headers: Iterable[str]) -> bool:
+    return any(
+        _BUILDING.search(fold(h)) or areas.unit_in_header(h) in _FLOOR_UNITS
+        for h in headers
+        if not areas.quoted_unit(h) and areas.area_header(h) != "land"
     )
 
 
@@ -117,7 +131,7 @@ def _unit(source: str, column: pl.Series, reading: Reading) -> str | None:
         )
     if unit := in_header or reading.area_unit:
         return unit
-    written = written_unit(column)
+    written = written_unit(column, is_area=True)
     if written or areas.units_in_header(column.name):
         refuse_bare_among_mixed(column, source)
     return written

@@ -1,6 +1,6 @@
 """What each column of the sales and the parcels is, decided before any row is read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -16,11 +16,14 @@ from comps.inputs.composites import thai_area_parts
 from comps.inputs.grids import Table
 from comps.inputs.land import land_area_candidates, with_land
 from comps.inputs.positions import read_positions
+from comps.inputs.prices import refuse_doubtful_mark
 from comps.inputs.roles import POLYGON_AREA, match_roles, missing_column, usual_role
 from comps.inputs.schema import NUMBER, RESERVED, TEXT, Attribute, Reading, Schema
 from comps.progress import log
 from comps.settings import Settings
 
+# Of the sale, or of the building: only the user knows.
+_BARE_YEAR = ("year", "yr", "ปี", "ปีพศ", "พศ")
 _OF_A_SALE = ("sale_id", "date", "price")
 
 
@@ -41,6 +44,10 @@ class Layout:
     parcels: File | None
     schema: Schema
     questions: list[str]
+
+    def headers_of(self, attributes: Iterable[str]) -> list[str]:
+        columns = (self.parcels.columns if self.parcels else {}) | self.sales.columns
+        return [columns[name].name for name in attributes]
 
 
 def find_layout(table: Table, roll: Table | None, reading: Reading, settings: Settings) -> Layout:
@@ -95,6 +102,8 @@ def _file(
         while name.lower() in RESERVED or (name != column.name and name.lower() in names):
             name += "_attribute"
         columns[name] = column
+        if roles.get("land_area") == column.name and name != column.name:
+            raise CompsError(f"{table.name}: rename {column.name} to use it as the land area.")
     return File(table, roles, columns)
 
 
@@ -108,7 +117,10 @@ def _with_date_settled(sales: File, reading: Reading, questions: list[str]) -> F
         sales = replace(sales, roles={r: h for r, h in sales.roles.items() if r != "date"})
     ignored = {header_key(header) for header in reading.ignore}
     for column in sales.columns.values():
-        if header_key(column.name) in ignored or written_unit(column) or not holds_dates(column):
+        key = header_key(column.name)
+        if key in ignored or column.name == sales.roles.get("land_area") or written_unit(column):
+            continue
+        if not (holds_dates(column) or (key in _BARE_YEAR and column.count())):
             continue
         if not any('--column "date=' in question for question in questions):
             questions.append(
@@ -175,6 +187,8 @@ def typed_rows(file: File, schema: Schema, reading: Reading) -> pl.DataFrame:
     blank = pl.repeat(None, table.cells.height, dtype=pl.String, eager=True)
 
     def read(attribute: Attribute) -> pl.Series:
+        if attribute.kind == NUMBER and attribute.name in file.columns:
+            refuse_doubtful_mark(table, file.columns[attribute.name], may_be_small=True)
         bare_unit = unit_of_bare_numbers(attribute, schema, reading)
         return read_as(file.columns.get(attribute.name, blank), attribute, table.decimal, bare_unit)
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from comps.inputs.areas import area_header
+from comps.inputs.roles import is_unit_price
 from comps.inputs.schema import NUMBER, TEXT, Schema
 
 _SAMPLE = 400
@@ -42,7 +44,8 @@ def find_leaks(sales: pl.DataFrame, schema: Schema) -> dict[str, str]:
         else:
             derived = [max((one, other), key=lambda n: _looks_derived(n, numbers, area))]
         leaks |= dict.fromkeys(derived, f"{one} {how} {other} gives the price")
-    return leaks
+    by_name = (name for name in numbers if name not in leaks and is_unit_price(name))
+    return leaks | dict.fromkeys(by_name, "it is the price per unit of area")
 
 
 def _is_constant(logs: np.ndarray) -> np.ndarray:
@@ -93,4 +96,5 @@ def _looks_derived(
     }
     unit = {n: v / (np.linalg.norm(v) or 1) for n, v in centred.items()}
     kinship = sum(float(unit[name] @ v) ** 2 for n, v in unit.items() if n != name)
-    return name != area, bool(_PRICE_WORDS.search(name.replace("_", " "))), -kinship
+    is_area = name == area or area_header(name) is not None
+    return not is_area, bool(_PRICE_WORDS.search(name.replace("_", " "))), -kinship

@@ -74,6 +74,14 @@ def check_market(layout: Layout, reading: Reading, settings: Settings) -> Market
         rejected.append(listing)
     rows, listings = check_sales(layout.sales, rows, schema, reading, settings)
     leaks = find_leaks(rows, schema) if rows.height else {}
+    if leaks and not schema.per_area:
+        # A price per unit beside the area made bare land look as if more were measured.
+        without = replace(reading, ignore=[*reading.ignore, *layout.headers_of(leaks)])
+        roll = layout.parcels.table if layout.parcels else None
+        again = find_layout(layout.sales.table, roll, without, settings)
+        if again.schema.per_area and not again.questions:
+            market = check_market(again, without, settings)
+            return replace(market, leaks=leaks | market.leaks)
     attributes = [replace(a, kind=TEXT) if a.name in leaks else a for a in schema.attributes]
     schema = replace(schema, attributes=attributes)
     return Market(schema, rows, parcel_rows, pl.concat(listings + rejected), leaks)

@@ -50,15 +50,29 @@ def _swap_advice(table: Table, roles: Mapping[str, str]) -> str:
     )
 
 
-def swapped_rows(lat: pl.Series, lon: pl.Series) -> pl.Series:
-    """Rows far from the market that would lie within it with their two numbers exchanged."""
+def misplaced_rows(lat: pl.Series, lon: pl.Series) -> dict[str, pl.Series]:
+    """Rows far from the market that one slip of the hand would have taken out of it."""
     step = len(lat) // 5000 + 1
     north, east = (pl.select(pl.lit(c.gather_every(step)).median()).item() for c in (lat, lon))
-    if north is None or abs(north - east) < 3 * _MARKET_DEGREES:
-        return pl.repeat(False, len(lat), eager=True)
-    return lat.is_between(east - _MARKET_DEGREES, east + _MARKET_DEGREES) & lon.is_between(
-        north - _MARKET_DEGREES, north + _MARKET_DEGREES
-    )
+    if north is None:
+        return {}
+
+    def near(degrees: pl.Series, centre: float) -> pl.Series:
+        return degrees.is_between(centre - _MARKET_DEGREES, centre + _MARKET_DEGREES)
+
+    checks = {}
+    if abs(north - east) > 3 * _MARKET_DEGREES:
+        checks["latitude and longitude swapped"] = near(lat, east) & near(lon, north)
+    for name, one, centre, other, its_centre in (
+        ("latitude", lat, north, lon, east),
+        ("longitude", lon, east, lat, north),
+    ):
+        # Only where nearly all lie on one side: a national file may well straddle the line.
+        slipped = one * centre <= 0
+        if abs(centre) > 3 * _MARKET_DEGREES and 0 < slipped.sum() < len(one) / 20:
+            mirrored = (one == 0) | near(one, -centre)
+            checks[f"{name} is 0 or has the wrong sign"] = mirrored & near(other, its_centre)
+    return checks
 
 
 def _coordinates(column: pl.Series, table: Table, crs: str | None) -> pl.Series:

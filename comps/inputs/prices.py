@@ -1,4 +1,4 @@
-"""The price column, as totals."""
+"""Amounts: prices in short or in full, and a mark that could mean thousands or a decimal."""
 
 import polars as pl
 
@@ -16,7 +16,7 @@ def to_prices(table: Table, header: str) -> pl.Series:
     column = table.cells[header]
     if column.dtype != pl.String:
         return to_numbers(column, table.decimal)
-    _refuse_doubtful_mark(table, column)
+    refuse_doubtful_mark(table, column)
     plain = column.cast(pl.Float64, strict=False)
     words = column.filter(plain.is_null())
     if not words.str.contains(_SCALED).any():
@@ -27,14 +27,21 @@ def to_prices(table: Table, header: str) -> pl.Series:
     return to_numbers(blanked(column, digits.is_not_null()), table.decimal).fill_null(scaled)
 
 
-def _refuse_doubtful_mark(table: Table, column: pl.Series) -> None:
-    """Coordinates keep their points where prices are written 250.000, so they prove nothing."""
-    if table.stated_decimal:
+def refuse_doubtful_mark(table: Table, column: pl.Series, *, may_be_small: bool = False) -> None:
+    """Coordinates keep their points where prices are written 250.000, so they prove nothing.
+
+    If the numbers `may_be_small`, 1.250 is doubted only among others such as 980.
+    """
+    if table.stated_decimal or column.dtype != pl.String:
         return
     sample = column.gather_every(len(column) // 5000 + 1)
     doubtful = sample.filter(
         sample.str.contains(rf"^\D*[1-9]\d{{0,2}}[{table.decimal}]\d{{3}}\W*$")
     )
+    if may_be_small and len(doubtful):
+        whole = sample.filter(sample.str.contains(r"^\d+$"))
+        if whole.str.contains(r"^[1-9]\d\d$").sum() <= len(whole) / 2:
+            return
     if len(doubtful) and proven_decimal(column) is None:
         thousands = "comma" if table.decimal == "." else "point"
         raise CompsError(

@@ -12,6 +12,10 @@ from comps.inputs.schema import ROLES
 GEOMETRY_LAT, GEOMETRY_LON = "geometry_lat", "geometry_lon"
 POLYGON_AREA, THAI_AREA = "polygon_area_m2", "total_area_sqwa"
 
+SALE_MONTH = "date_sold"
+YEAR_HEADERS = ("saleyear", "yearsold", "yrsold", "yearofsale", "ปีที่ขาย", "ปีที่ประเมิน")
+MONTH_HEADERS = ("salemonth", "monthsold", "mosold", "monthofsale", "เดือนที่ขาย")
+
 _USUAL_HEADERS = {
     "sale_id": "transactionid deedid deednumber deedno documentnumber documentno instrumentnumber "
     "instrumentno excisetaxnbr saleno salenumber listingid mls# mlsnumber mlsid idmutation",
@@ -32,7 +36,7 @@ _LESSER_HEADERS = {
     "parcel_id": "pin10",
     "lat": "y pointy ycoord ycoordinate coordy northing coordn utmn",
     "lon": "x pointx xcoord xcoordinate coordx easting coorde utme",
-    "date": "saleyear yearsold yrsold yearofsale salemonth monthsold lastsaledate ปีที่ขาย ปีที่ประเมิน",
+    "date": " ".join((*YEAR_HEADERS, *MONTH_HEADERS, "lastsaledate")),
     "price": "listprice listingprice askingprice originallistprice lastsaleprice totalprice "
     "ราคาเสนอขาย ราคาประกาศขาย ราคารวม",
 }
@@ -73,6 +77,11 @@ def usual_role(header: str) -> str | None:
     """The role of a header that could mean nothing else."""
     role, rank = _standing(header)
     return role if rank <= 2 else None
+
+
+def is_unit_price(header: str) -> bool:
+    """Whether it names the sale's own price per unit of area. An official appraisal is not that."""
+    return _standing(header) == ("price", 4) and "ประเมิน" not in header
 
 
 def match_roles(

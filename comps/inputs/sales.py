@@ -8,7 +8,7 @@ from comps.inputs import areas, deeds, rejections
 from comps.inputs.columns import blanked, to_dates, to_ids
 from comps.inputs.land import land_area_candidates, quoted_per
 from comps.inputs.layout import File
-from comps.inputs.positions import swapped_rows
+from comps.inputs.positions import misplaced_rows
 from comps.inputs.prices import to_prices
 from comps.inputs.rejections import Checks
 from comps.inputs.schema import NUMBER, Reading, Schema
@@ -32,7 +32,7 @@ def check_sales(
         "no price": rows["price"].is_null(),
         **parts,
         "no position": rows["lat"].is_null(),
-        "latitude and longitude swapped": swapped_rows(rows["lat"], rows["lon"]),
+        **misplaced_rows(rows["lat"], rows["lon"]),
     }
     if schema.per_area or unit_prices:
         land = schema.require("land_area")

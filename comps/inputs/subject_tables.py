@@ -89,7 +89,7 @@ def _roles(table: Table, schema: Schema, reading: Reading) -> dict[str, str]:
 
 
 def _refuse_conversion(source: str, area: pl.Series, schema: Schema) -> None:
-    if unit := unit_in_header(area.name) or written_unit(area):
+    if unit := unit_in_header(area.name) or written_unit(area, is_area=True):
         raise CompsError(
             f"{source}: {area.name} is in {unit}, but the unit of the sales' "
             f"{schema.headers['land_area']} is not known. Build the index with --area-unit: one "

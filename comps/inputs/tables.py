@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from comps.errors import CompsError
-from comps.inputs.composites import with_positions_from_text, with_thai_area
+from comps.inputs.composites import with_positions_from_text, with_sale_month, with_thai_area
 from comps.inputs.delimited import read_delimited
 from comps.inputs.grids import Table, frame_table, refuse_long_cells, refuse_too_wide
 from comps.inputs.parts import Part, split_part
@@ -43,7 +43,7 @@ def read_table(
         raise CompsError(f"{name} must be a path, or a polars or pandas frame.")
     table = with_positions_from_text(table, crs)
     refuse_long_cells(table)
-    return with_thai_area(table)
+    return with_sale_month(with_thai_area(table))
 
 
 def _from_file(part: Part, encoding: str | None, crs: str | None) -> Table:
@@ -85,6 +85,8 @@ def _by_format(part: Part, encoding: str | None, crs: str | None) -> Table:
         if "geo" in pl.read_parquet_metadata(content):
             return _from_vectors(part, encoding, crs)
         return frame_table(path.name, pl.read_parquet(content))
+    if start.lstrip().lower().startswith((b"<html", b"<!doctype", b"<table", b"<?xml")):
+        raise CompsError(f"{path.name} is HTML or XML. Open it, and save it as .xlsx or .csv.")
     if start.startswith(_GZIP):
         content = _unpacked(path, gzip.GzipFile(fileobj=io.BytesIO(content)))
     return read_delimited(path.name, content, encoding)

@@ -174,7 +174,7 @@ def test_polygons_give_a_point_inside_and_the_area(sales, read, tmp_path):
     assert (market.schema.per_area, market.schema.price_unit) == (True, "square metre")
 
 
-@pytest.mark.parametrize("name", ["a.shp", "a.geojson"])
+@pytest.mark.parametrize("name", ["a.shp", "a.geojson", "a.gpkg"])
 def test_projected_shapes_with_no_projection_need_one(name, sales, read, tmp_path):
     write_layer(sales, tmp_path / name, squares(sales), None)
     with pytest.raises(CompsError, match="--crs"):

@@ -135,7 +135,7 @@ def test_the_unit_to_show_and_the_unit_of_bare_numbers(plots, read):
 
 def test_doubtful_areas_are_asked_about(plots, read):
     frame = written(plots, "เนื้อที่", lambda wa: str(wa) if wa % 5 == 0 else dashed(wa))
-    with pytest.raises(CompsError, match="names none.*--area-unit"):
+    with pytest.raises(CompsError, match=r"names none.*--area-unit"):
         read(frame)
     assert areas_of(read(frame, area_unit="wa")) == plots["wa"].to_list()
     with pytest.raises(CompsError, match="says square wa"):
@@ -159,6 +159,20 @@ def test_prices_quoted_per_a_unit_become_totals(header, per_wa, reading, plots, 
         plots["price"].to_list()
     )
     assert market.schema.price_units_per_area == pytest.approx(1 / per_wa)
+
+
+@pytest.mark.parametrize("header", ["price_per_m2", "rate"])
+def test_a_unit_price_beside_the_total_leaves_land_as_land(header, plots, read):
+    frame = plots.with_columns((pl.col("price") / pl.col("wa")).alias(header))
+    market = read(frame.rename({"wa": "area_m2"}))
+    assert market.schema.per_area and list(market.leaks) == [header]
+
+
+def test_a_unit_price_among_houses_asks_for_its_area(sales, read):
+    frame = sales.with_columns(price_per_m2=pl.col("price") / pl.col("living_m2"))
+    assert list(read(frame.drop("living_m2")).leaks) == ["price_per_m2"]
+    with pytest.raises(CompsError, match="of land or of floor"):
+        read(frame.drop("price"))
 
 
 def test_subjects_and_parcels_may_use_any_unit(plots, read, subjects_of):

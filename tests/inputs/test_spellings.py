@@ -32,6 +32,53 @@ def test_dates_from_other_lands_and_systems(text):
     assert parse_date(text, day_first=True) == date(2024, 3, 5)
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "%y-%m-%d",
+        "%d%m%Y",
+        "%m%d%Y",
+        "%Y年%m月%d日",
+        "%d/%m/%Y 10.30 น.",
+        "%a %b %d 00:00:00 EST %Y",
+    ],
+)
+def test_dates_that_the_whole_column_explains(pattern, sales, read):
+    frame = sales.with_columns(pl.col("date").dt.to_string(pattern))
+    assert by_id(read(frame), "date") == sales["date"].to_list()
+
+
+def test_a_year_and_a_month_in_columns_of_their_own(sales, read):
+    day = pl.col("date").dt
+    market = read(sales.with_columns(MoSold=day.month(), YrSold=day.year()).drop("date"))
+    assert by_id(market, "date") == [sold.replace(day=15) for sold in sales["date"]]
+    assert by_id(read(sales.with_columns(day.to_string("%m/%y"))), "date") == by_id(market, "date")
+    with pytest.raises(CompsError, match="year holds dates"):
+        read(sales.with_columns(year=day.year()).drop("date"))
+
+
+def test_points_among_hundreds_are_asked_about(sales, read):
+    lots = sales.with_columns(pl.col("lot_m2") * 2)
+    frame = respelled(lots, "lot_m2", lambda m2: f"{m2:_}".replace("_", "."))
+    with pytest.raises(CompsError, match="lot_m2 could be thousands"):
+        read(frame)
+    assert by_id(read(frame, decimal_mark="comma"), "lot_m2") == lots["lot_m2"].to_list()
+    assert by_id(read(respelled(sales, "lot_m2", lambda _: "1.250")), "lot_m2") == [1.25] * 80
+
+
+@pytest.mark.parametrize("slip", [0, -1])
+def test_a_lost_sign_or_a_lone_zero_is_rejected(slip, sales, read):
+    frame = sales.with_columns(lon=pl.col("lon") * pl.when(ROW == 3).then(slip).otherwise(1))
+    assert read(frame).rejected["reason"].to_list() == ["longitude is 0 or has the wrong sign"]
+
+
+def test_a_file_with_no_header_or_of_html_is_named_as_that(sales, read, save):
+    with pytest.raises(CompsError, match="has no header"):
+        read(save(sales.write_csv(include_header=False)))
+    with pytest.raises(CompsError, match="is HTML"):
+        read(save("<html><table></table></html>", "sales.xls"))
+
+
 def test_a_quarter_is_its_middle():
     assert {parse_date(t, day_first=True) for t in ("2024Q2", "Q2 2024")} == {date(2024, 5, 15)}
 
@@ -94,10 +141,12 @@ def test_what_is_carried_and_what_is_a_label(sales, read):
         "PublicRemarks": pl.lit("Charming"),
         "page": pl.format("https://example.com/{}", ROW % 5),
         "district_code": 100 + ROW % 4,
-        "PostalCode": 98_100 + ROW % 4,
+        "Zip": pl.format("9810{}-{}", ROW % 4, 1000 + ROW),
+        "lot_no": pl.format("2-{}-35", ROW % 4),
     }
     schema = read(sales.with_columns(**extra)).schema
-    assert [schema.require(name).kind for name in extra] == ["text"] * 3 + ["category"] * 2
+    assert [schema.require(name).kind for name in extra] == ["text"] * 3 + ["category"] * 3
+    assert len(schema.require("Zip").levels) == 4
 
 
 def test_ignoring_one_of_two_candidates_settles_the_question(sales, read):
@@ -134,7 +183,7 @@ def test_a_row_with_its_coordinates_swapped_is_rejected(sales, read):
 def test_swapped_eastings_and_northings_are_caught(sales, read):
     to_utm = pyproj.Transformer.from_crs(4326, 32614, always_xy=True)
     east, north = to_utm.transform(sales["lon"], sales["lat"])
-    with pytest.raises(CompsError, match="outside the region.*--column lat=lon"):
+    with pytest.raises(CompsError, match=r"outside the region.*--column lat=lon"):
         read(sales.with_columns(lat=pl.Series(east), lon=pl.Series(north)), crs="EPSG:32614")
 
 

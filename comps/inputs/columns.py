@@ -63,12 +63,20 @@ def to_numbers(column: pl.Series, decimal: str) -> pl.Series:
     """Cells as floats; null where there is none."""
     if column.dtype.is_numeric():
         numbers = column.cast(pl.Float64)
+    elif decimal == "." and (plain := _plain_numbers(column.cast(pl.String))) is not None:
+        numbers = plain
     else:
-        text = column.cast(pl.String)
-        numbers = text.cast(pl.Float64, strict=False)
-        if decimal == "," or numbers.null_count() > text.null_count():
-            numbers = _spelled_numbers(text, decimal)
+        numbers = _spelled_numbers(column.cast(pl.String), decimal)
     return blanked(numbers, ~(numbers.abs() < cells.LARGEST))
+
+
+def _plain_numbers(text: pl.Series) -> pl.Series | None:
+    """None unless every cell is plain. The first few settle it for most columns that are not."""
+    for part in (text.head(100), text):
+        numbers = part.cast(pl.Float64, strict=False)
+        if numbers.null_count() > part.null_count():
+            return None
+    return numbers
 
 
 def _without_unit(text: pl.Series) -> pl.Series:
@@ -98,10 +106,9 @@ def _spelled_numbers(text: pl.Series, decimal: str) -> pl.Series:
     if decimal == ",":
         plain = text.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
     numbers = plain.cast(pl.Float64, strict=False)
-    at = (numbers.is_null() & text.is_not_null()).arg_true()
-    if at.is_empty():
+    if numbers.null_count() == text.null_count():
         return numbers
-    return numbers.scatter(at, _grouped_numbers(text[at], decimal))
+    return numbers.fill_null(_grouped_numbers(blanked(text, numbers.is_not_null()), decimal))
 
 
 def _grouped_numbers(text: pl.Series, decimal: str) -> pl.Series:
@@ -110,10 +117,10 @@ def _grouped_numbers(text: pl.Series, decimal: str) -> pl.Series:
     usual = text.str.contains(rf"^[$€£฿]?[1-9]\d{{0,2}}({group}\d{{3}})*([{decimal}]\d+)?( ?€)?$")
     marks = ["$", "€", "£", "฿", " ", group[1], decimal]
     numbers = text.str.replace_many(marks, [""] * 6 + ["."]).cast(pl.Float64, strict=False)
-    rest = blanked(text, usual)
-    return blanked(numbers, ~usual).fill_null(
-        map_distinct(rest, lambda t: cells.parse_number(t, decimal), pl.Float64)
-    )
+    if usual.all():
+        return numbers
+    rest = map_distinct(blanked(text, usual), lambda t: cells.parse_number(t, decimal), pl.Float64)
+    return blanked(numbers, ~usual).fill_null(rest)
 
 
 def to_dates(column: pl.Series, order: str | None, source: str) -> pl.Series:

@@ -54,9 +54,13 @@ def _read_utf8(name: str, content: bytes) -> Table:
     header = _find_header(name, head)
     refuse_too_wide(name, len(header.cells))
     quoted = b'"' in content
-    body = _split_cells(name, content, header, quoted)
-    if quoted or content.find(b" ", content.find(b"\n")) > 0:
-        body = _trimmed(body, quoted)
+    body = _split_quickly(content, header)
+    untidy = [] if body is None else _untidy_columns(body, content, quoted)
+    # Typed files have inch marks, and spaces before quotes, which only the slower parser takes.
+    if body is None or any(body[column].str.contains('^ +"').any() for column in untidy):
+        body = _split_leniently(name, content, header)
+        untidy = body.columns
+    body = body.with_columns(pl.col(untidy).str.strip_chars().replace("", None))
     if quoted:
         _refuse_swallowed_rows(name, body, header)
     return grid_table(name, header.cells, header.row, _mark_shifted_rows(body, content, header))
@@ -91,51 +95,48 @@ def _find_header(name: str, head: str) -> _Header:
     return max(found, key=lambda header: header_merit(header.cells))
 
 
-def _body(content: bytes, header: _Header) -> bytes:
-    return b"".join(content.split(b"\n", header.line)[header.line :])
+def _text_columns(header: _Header) -> dict[str, type[pl.String]]:
+    """One more than the header has, to catch surplus cells."""
+    return {str(position): pl.String for position in range(len(header.cells) + 1)}
 
 
-def _split_cells(name: str, content: bytes, header: _Header, quoted: bool) -> pl.DataFrame:
-    width, separator = len(header.cells) + 1, header.separator
-    schema = {str(position): pl.String for position in range(width)}
-    if not (quoted and _has_space_before_quote(content, separator)):
-        with suppress(pl.exceptions.ComputeError, pl.exceptions.NoDataError):
-            return pl.read_csv(
-                content,
-                has_header=False,
-                skip_lines=header.line,
-                separator=separator,
-                schema=schema,
-                truncate_ragged_lines=True,
-                missing_columns="insert",
-                extra_columns="ignore",
-                raise_if_empty=False,
-            )
-    # Typed files have inch marks, and spaces before quotes, which only the slower parser takes.
-    text = io.StringIO(_body(content, header).decode())
-    rows = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+def _split_quickly(content: bytes, header: _Header) -> pl.DataFrame | None:
     try:
-        cells = [[cell or None for cell in (row + [""] * width)[:width]] for row in rows]
+        return pl.read_csv(
+            content,
+            has_header=False,
+            skip_lines=header.line,
+            separator=header.separator,
+            schema=_text_columns(header),
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+            raise_if_empty=False,
+        )
+    except (pl.exceptions.ComputeError, pl.exceptions.NoDataError):
+        return None
+
+
+def _split_leniently(name: str, content: bytes, header: _Header) -> pl.DataFrame:
+    width = len(schema := _text_columns(header))
+    text = io.StringIO(b"".join(content.split(b"\n", header.line)[header.line :]).decode())
+    rows = csv.reader(text, delimiter=header.separator, skipinitialspace=True, strict=True)
+    try:
+        return pl.DataFrame([(row + [""] * width)[:width] for row in rows], schema, orient="row")
     except csv.Error as error:
         raise CompsError(
             f"{name}: damaged or cut short at line {header.line + rows.line_num} ({error}). "
             "Look for a quote that is not closed, or export it again."
         ) from None
-    return pl.DataFrame(cells, schema, orient="row")
 
 
-def _has_space_before_quote(content: bytes, separator: str) -> bool:
-    # Led by the quote, the rarest of the three, the search is several times quicker.
-    return re.search(b'"(?<=' + re.escape(separator.encode()) + b' ")', content) is not None
-
-
-def _trimmed(body: pl.DataFrame, quoted: bool) -> pl.DataFrame:
-    """Without spaces around cells. Rewriting is slow, so only columns that need it are touched."""
+def _untidy_columns(body: pl.DataFrame, content: bytes, quoted: bool) -> list[str]:
+    """Those with spaces around a cell, or a cell of two quotes. Rewriting the rest is slow."""
+    if not quoted and content.find(b" ", content.find(b"\n")) < 0:
+        return []
     text = pl.all()
-    untidy = text.str.starts_with(" ") | text.str.ends_with(" ")
-    needed = body.select((untidy | (text == "") if quoted else untidy).any())
-    names = [column.name for column in needed if column.item()]
-    return body.with_columns(pl.col(names).str.strip_chars().replace("", None))
+    untidy = text.str.starts_with(" ") | text.str.ends_with(" ") | (text.str.len_bytes() == 0)
+    return [column.name for column in body.select(untidy.any()) if column.item()]
 
 
 def _refuse_swallowed_rows(name: str, body: pl.DataFrame, header: _Header) -> None:

@@ -11,6 +11,7 @@ from comps.errors import CompsError
 from comps.inputs.grids import Table
 from comps.inputs.roles import GEOMETRY_LAT, GEOMETRY_LON, POLYGON_AREA
 from comps.inputs.vectors import reprojected
+from comps.progress import log
 
 _DEGREES = "EPSG:4326"
 _EQUAL_AREA = "+proj=cea +ellps=WGS84 +over"
@@ -26,6 +27,8 @@ def with_geometry(table: Table, shapes: np.ndarray, own_crs: str | None, crs: st
     """The file's own projection is trusted, unless it claims degrees for what cannot be."""
     shapes = np.where(shapely.is_empty(shapes), np.array(None), shapes)
     if shapely.is_missing(shapes).all():
+        if len(shapes):
+            log.warning(f"{table.name}: no row has a valid geometry.")
         return table
     degrees = np.nanmedian(np.abs(shapely.bounds(shapes)).max(axis=1)) <= 360
     # A GeoPackage must name a projection, so it names one called "Undefined".

@@ -93,6 +93,7 @@ def with_categories(market: Market, known: Schema) -> Market:
     order = {attribute.name: place for place, attribute in enumerate(known.attributes)}
     for found in sorted(market.schema.attributes, key=lambda a: order.get(a.name, len(order))):
         attribute = known.attributes[order[found.name]] if found.name in order else found
+        attribute = replace(attribute, unit=found.unit)
         if attribute.kind == CATEGORY:
             for frame in frames:
                 attribute = with_levels(attribute, frame[attribute.name])

@@ -17,9 +17,7 @@ def to_prices(table: Table, header: str) -> pl.Series:
     if column.dtype != pl.String:
         return to_numbers(column, table.decimal)
     refuse_doubtful_mark(table, column)
-    plain = column.cast(pl.Float64, strict=False)
-    words = column.filter(plain.is_null())
-    if not words.str.contains(_SCALED).any():
+    if not column.str.contains_any(list(_SCALES), ascii_case_insensitive=True).any():
         return to_numbers(column, table.decimal)
     digits, scale = column.str.extract_groups(_SCALED).struct.unnest()
     factor = map_distinct(scale, lambda word: _SCALES[word.lower()], pl.Float64)

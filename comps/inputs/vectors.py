@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError
 
 from comps.errors import CompsError
-from comps.inputs.parts import Part, choose_part
+from comps.inputs.parts import Part, choose_part, split_part
 
 
 class Features(NamedTuple):
@@ -26,9 +27,9 @@ class Features(NamedTuple):
 
 
 def read_features(path: Path) -> Features:
-    if not path.exists():
+    if not (part := split_part(path, "")).path.exists():
         raise CompsError(f"{path}: No such file. Check the path.")
-    return read_layer(Part(path))[1]
+    return read_layer(part)[1]
 
 
 def read_layer(
@@ -49,7 +50,10 @@ def read_layer(
             if not part.purpose and not dict(listed)[layer]:
                 raise CompsError(f"{path.name} has no geometry.")
             encoding = encoding if folder is not None or path.suffix.lower() == ".shp" else None
-            return path.name + f"#{layer}" * (len(layers) > 1), _ogr(source, layer, encoding)
+            features = _ogr(source, layer, encoding)
+        if path.suffix.lower() in (".geojson", ".json"):
+            _refuse_skipped_features(path, len(features.shapes))
+        return path.name + f"#{layer}" * (len(layers) > 1), features
     except (UnicodeError, LookupError) as error:
         raise CompsError(f"{path.name}: not readable ({error}). Try --encoding.") from None
     except (DataSourceError, DataLayerError, CRSError, pl.exceptions.PolarsError) as error:
@@ -57,6 +61,20 @@ def read_layer(
         raise CompsError(
             f"{path.name}: not a readable vector file ({reason}). Export it again."
         ) from None
+
+
+def _refuse_skipped_features(path: Path, read: int) -> None:
+    """GDAL passes over a feature whose type is misspelt, and says nothing."""
+    content = path.read_bytes()
+    if content.count(b'"geometry"') <= read:
+        return
+    # GDAL takes some JSON that Python does not, and then there is nothing to count by.
+    with suppress(ValueError, AttributeError):
+        if (listed := len(json.loads(content).get("features", []))) > read:
+            raise CompsError(
+                f'{path.name}: {listed - read:,} of {listed:,} features lack "type": "Feature". '
+                "Mend them, or export it again."
+            )
 
 
 def _headers(source: str, layer: str) -> list[str]:

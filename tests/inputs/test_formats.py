@@ -184,6 +184,13 @@ def test_projected_shapes_with_no_projection_need_one(name, sales, read, tmp_pat
     assert market.schema.modelled == read(sales).schema.modelled
 
 
+def test_a_misspelt_feature_is_not_lost_unseen(sales, read, tmp_path):
+    write_layer(sales, path := tmp_path / "a.geojson")
+    path.write_text(path.read_text().replace('"Feature"', '"feature"', 1))
+    with pytest.raises(CompsError, match="1 of 80 features lack"):
+        read(path)
+
+
 def test_a_feature_with_no_shape_has_no_position(sales, read, tmp_path):
     shapes = points(sales)
     shapes[:3] = [None, shapely.Point(0, 0), shapely.Polygon()]
@@ -212,3 +219,13 @@ def test_a_file_cut_short_gets_a_message(name, kept, sales, read, tmp_path):
 def test_input_past_a_limit_is_refused(content, message, read, save):
     with pytest.raises(CompsError, match=message):
         read(save(content))
+
+
+def test_an_accent_far_into_a_file_is_read_or_refused_but_never_mangled(sales, read, save):
+    text = (
+        sales.write_csv() + "\n" * 300_000 + "S9,P9,41.2,-96.6,2024-05-02,300000,1,1,1,1,1,1,béton"
+    )
+    path = save(text.encode("cp1252"))
+    assert "béton" in read(path).sales["wall"]
+    with pytest.raises(CompsError, match="Name the right --encoding"):
+        read(path, encoding="utf-8")

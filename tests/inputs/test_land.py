@@ -3,6 +3,7 @@ import pytest
 
 from comps import CompsError, Reading, Settings
 from comps.inputs.areas import area_header, parse_area, quoted_unit, unit_in_header
+from comps.inputs.market import with_categories
 from comps.inputs.subjects import one_subject
 
 WA = "square wa"
@@ -195,3 +196,9 @@ def test_an_area_is_not_converted_to_an_unknown_unit(plots, read, subjects_of):
         one_subject(schema, 41, -96, None, None, {"land_area": "2-1-35"})
     with pytest.raises(CompsError, match="--area-unit"):
         subjects_of(plots.select("lat", "lon", land_area=pl.lit("2 acres")), schema)
+
+
+def test_a_rebuild_takes_the_unit_of_its_own_file(plots, read):
+    frame = plots.rename({"wa": "land_area"})
+    market = with_categories(read(frame, area_unit="wa"), read(frame).schema)
+    assert market.schema.require("land_area").unit == WA

@@ -10,6 +10,12 @@ from comps.api.overrides import gross_adjustment
 from comps.cli.output import aligned, cell_text, printable
 
 _GENERAL_LINES = ("market_time", "sale_specific", "location", "imagery")
+_COMPARED = {
+    "fsd": ".1%",
+    "mean_similarity": ".2f",
+    "mean_gross_adjustment": ".0%",
+    "mean_distance_m": ",.0f",
+}
 _WIDEST_CELL = 18
 _COLUMNS_PER_COMPARABLE = 19
 
@@ -73,10 +79,8 @@ def _comparison(answer: Answer, money: Money) -> str:
         ("comps'", answer.comparison["comps"]),
     ):
         if side["value"] is not None:
-            figures = f"{side['fsd']:.1%} {side['mean_similarity']:.2f} {side['mean_gross_adjustment']:.0%}"
-            rows.append(
-                [label, money(side["value"]), *figures.split(), f"{side['mean_distance_m']:,.0f}"]
-            )
+            figures = (format(side[name], style) for name, style in _COMPARED.items())
+            rows.append([label, money(side["value"]), *figures])
     return (
         aligned(rows, [False] + [True] * 5) + f"\nIn both lists: {len(answer.comparison['shared'])}"
     )

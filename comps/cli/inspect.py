@@ -8,7 +8,7 @@ from comps.cli.options import format_option
 from comps.cli.output import aligned, cell_text, printable
 from comps.cli.reading_options import pop_reading, sales_reading_options
 from comps.progress import log
-from comps.settings import load_settings
+from comps.settings import Settings
 
 if TYPE_CHECKING:
     from comps.api.inspecting import Inspection
@@ -42,7 +42,8 @@ def command(
     """Show how a sales file is understood, and which rows would be rejected."""
     from comps.api.inspecting import inspect
 
-    reading, settings = pop_reading(given), load_settings(None, given)
+    reading = pop_reading(given)
+    settings = Settings(**{name: value for name, value in given.items() if value is not None})
     found = inspect(
         sales, parcels=parcels, settings=settings, reading=reading, save=config if save else None
     )

@@ -136,9 +136,9 @@ class Embedder:
         for survey in in_order_for(self._surveys(view), place.day):
             source = self.source(survey, view)
             with suppress(CorruptImageError):
-                if source.stamp(place, view.ground_m):
-                    if (chip := source.chip(place, view.ground_m, view.px)) is not None:
-                        return chip
+                covered = source.stamp(place, view.ground_m)
+                if covered and (chip := source.chip(place, view.ground_m, view.px)) is not None:
+                    return chip
         return None
 
     def blocks(self, places: Sequence[Place]) -> Iterator[Seen]:

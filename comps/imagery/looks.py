@@ -75,5 +75,6 @@ def embedder_for(
     files = [root.resolve() / ENCODERS / f"{name}.onnx" for name in encoders]
     sized = zip(files or [Path()] * len(settings.image_sizes), settings.image_sizes, strict=True)
     layers = (False, True) if imagery.maps else (False,)
-    views = [View(*size, *rest) for size, *rest in product(sized, layers, settings.grounds_m)]
+    ways = product(sized, layers, settings.grounds_m)
+    views = [View(file, px, is_map, ground_m) for (file, px), is_map, ground_m in ways]
     return Embedder(imagery, views, root.resolve() / CACHE, run)

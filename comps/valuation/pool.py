@@ -83,7 +83,7 @@ def redo_changed(
     content: np.ndarray,
     earlier: Record | None,
 ) -> Record:
-    """`work`'s row for each property, taken from `earlier` where its first column has the content."""
+    """`work`'s row for each property, or the row of `earlier` that starts with its content."""
     row = np.full(len(content), -1) if earlier is None else matching_rows(content, earlier[0])
     new = np.flatnonzero(row < 0)
     blocks = np.split(new, range(_ROWS_PER_TASK, len(new), _ROWS_PER_TASK))

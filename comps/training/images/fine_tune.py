@@ -84,7 +84,7 @@ def fine_tune(
     schema: Schema,
     settings: Settings,
 ) -> None:
-    """A batch is one sale's neighbours, so that each image serves in many pairs within the radius."""
+    """A batch is one sale's neighbours, so each image serves in many pairs within the radius."""
     own = sales.properties
     x = fit_scaling(own, schema).model_input(own)
     log_paid = np.log(sales.price) - log_area(own.attributes, schema.area_column)
@@ -103,8 +103,12 @@ def fine_tune(
 
     def loss_of(anchor: Tensor) -> Tensor:
         reach = min(8 * settings.fine_tune_batch, len(x))
-        rows = random.permutation(near.query(x[anchor.numpy(), :PLACE_COLUMNS], reach)[1][0])
-        rows = [*islice((r for r in rows if chip_of(r) is not None), settings.fine_tune_batch)]
+        around = random.permutation(near.query(x[anchor.numpy(), :PLACE_COLUMNS], reach)[1][0])
+        rows = [
+            *islice(
+                (r for r in around.tolist() if chip_of(r) is not None), settings.fine_tune_batch
+            )
+        ]
         if len(rows) < 2:
             return torch.zeros((), requires_grad=True)
         chips = torch.stack([augment(chip_of(row)) for row in rows]).to(device())

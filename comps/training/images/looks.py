@@ -49,7 +49,7 @@ def learn_looks(
         if settings.fine_tune:
             view = next(view for view in reader.views if view.px == px)
             rows = np.flatnonzero(tuning)
-            some = [places[row] for row in rows]
+            some = [places[row] for row in rows.tolist()]
             fine_tune(encoder, take(sales, rows), some, reader, view, schema, settings)
         name, graph = export_encoder(encoder, px)
         if settings.fine_tune:
@@ -61,7 +61,7 @@ def learn_looks(
     embedder.on_gpu = cache(lambda view: gpu_encoder(view, settings))
     rows = np.random.default_rng(settings.seed).permutation(np.flatnonzero(~tuning))
     detail, width = encoder.widths(px)
-    raw = _sample(embedder, [places[row] for row in rows], COLOURS + width)
+    raw = _sample(embedder, [places[row] for row in rows.tolist()], COLOURS + width)
     centre, basis = _reduction(raw, len(names), detail, settings.seed)
     until = int(sales.properties.day[tuning].max(initial=0))
     return Looks(

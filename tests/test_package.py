@@ -31,7 +31,7 @@ def test_the_wheel_runs_the_demo_away_from_the_checkout(tmp_path):
         wheel.extractall(tmp_path / "site")
     script = "import comps.cli, comps.database as d; print(d._SQL_FOLDER); comps.cli.main()"
     done = subprocess.run(
-        [sys.executable, "-c", script, "demo", "--sales", "200"],
+        [sys.executable, "-c", script, "demo", "--sales", "200", "--no-imagery"],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
         capture_output=True,

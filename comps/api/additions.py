@@ -124,7 +124,7 @@ def detect(
         found = by_footprints(found, near, within_m)
     write_detections(found, out)
     if index is not None:
-        _store(found, Path(index))
+        store_detections(found, Path(index))
     clear_journal(scan.journal)
     log.info(f"{len(found):,} additions in {scan.chips:,} chips, written to {out}.")
     return found
@@ -234,7 +234,8 @@ def _day(given: date | str) -> date:
     return day
 
 
-def _store(found: Detections, root: Path) -> None:
+def store_detections(found: Detections, root: Path) -> None:
+    """Add them to the `additions` table of the index there, as a run of their own."""
     from comps.store.door import refresh_door
     from comps.store.layout import new_id
     from comps.store.results import result_writer

@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/comps demo
 
 test: install
-	$(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 
 lint: install
 	$(BIN)/ruff check .

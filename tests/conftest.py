@@ -61,3 +61,18 @@ def cli():
         return result
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A folder with a tiny untrained EfficientNet, so that no test downloads weights."""
+    import timm
+    import torch
+    from timm.models._hub import save_for_hf
+
+    torch.manual_seed(0)
+    folder, network = tmp_path_factory.mktemp("encoder"), timm.create_model("test_efficientnet")
+    for _ in range(30):  # Settles the batch statistics, without which little gets through.
+        network(torch.randn(8, 3, 1, 1) + torch.randn(8, 3, 32, 32) / 2)
+    save_for_hf(network, folder, safe_serialization=True)
+    return str(folder)

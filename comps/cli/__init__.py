@@ -1,6 +1,7 @@
 """The `comps` command. Each subcommand parses, calls one API function and prints."""
 
 import logging
+import os
 from importlib import import_module
 from typing import Any
 
@@ -8,6 +9,10 @@ import click
 
 from comps.errors import CompsError
 from comps.progress import log
+
+# Work is spread over cores by task. Libraries' own threads would only spin against those.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 _COMMANDS = (
     "demo",

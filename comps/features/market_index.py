@@ -45,6 +45,8 @@ def robust_spread(values: np.ndarray) -> float:
 
 def fit_market_index(day: np.ndarray, excess: np.ndarray) -> MarketIndex:
     """`excess` is each sale's log price less what its attributes and location explain."""
+    from threadpoolctl import threadpool_limits
+
     first, last = int(day.min()), int(day.max())
     if first == last:
         return MarketIndex(np.array([last]), np.array([np.median(excess)]), np.zeros(1))
@@ -66,7 +68,9 @@ def fit_market_index(day: np.ndarray, excess: np.ndarray) -> MarketIndex:
         inside = max(np.mean(np.abs(excess - centre) < 1.5 * spread), 0.5)
         pull = np.clip(excess - centre, -1.5 * spread, 1.5 * spread) / inside
         means = np.array([(centre[rows] + pull[rows]).mean() for rows in periods])
-        level, doubt = _smooth(years, means, (pull.var() + 1e-6) / count, grid_years)
+        # Threaded algebra on matrices this small crawls as soon as another program takes a core.
+        with threadpool_limits(1, "blas"):
+            level, doubt = _smooth(years, means, (pull.var() + 1e-6) / count, grid_years)
     return MarketIndex(grid, level, doubt)
 
 

@@ -67,10 +67,10 @@ def test_a_moved_index_works_even_under_an_awkward_name(own_index, unseen):
     )
 
 
-def test_tables_that_a_user_saved_in_the_door_are_kept(own_index, rebuild):
+def test_tables_that_a_user_saved_in_the_door_are_kept(own_index, known, rebuild):
     comps.Index(own_index)
     outside(own_index, "CREATE TABLE mine AS SELECT 42", read_only=False)
-    rebuild()
+    rebuild(known.tail(1990))
     (kept,) = own_index.glob("comps-edited-*.duckdb")
     with duckdb.connect(kept, read_only=True) as database:
         assert database.execute("FROM mine").fetchall() == [(42,)]
@@ -87,16 +87,16 @@ def test_a_failed_build_leaves_the_last_one_answering(own_index, known, rebuild,
 
     monkeypatch.setattr(publish, "write_shards", full_disk)
     with pytest.raises(OSError, match="No space"):
-        rebuild()
+        rebuild(known.tail(1990))
     assert comps.Index(own_index).query(41.2, -96.6) == before
     assert set(own_index.rglob("*")) == files
 
 
-def test_an_open_index_follows_a_new_build(own_index, rebuild):
+def test_an_open_index_follows_a_new_build(own_index, known, rebuild):
     index = comps.Index(own_index)
     before = index.query(41.2, -96.6)
-    name = rebuild()["build"]
-    assert index.query(41.2, -96.6) == before._replace(build=name) != before
+    name = rebuild(known.tail(1990))["build"]
+    assert index.query(41.2, -96.6).build == name != before.build
 
 
 def test_a_second_builder_is_told_so(own_index, rebuild):
@@ -127,7 +127,7 @@ def test_the_model_is_reused_until_it_no_longer_fits(
         "you asked for it": {"retrain": True},
     }.items():
         with pytest.raises(InterruptedError):
-            rebuild(**change)
+            rebuild(force=True, **change)
         assert f"Training, as {reason}" in capsys.readouterr().err
 
 

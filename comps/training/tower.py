@@ -32,6 +32,7 @@ _LIKENESS_PARTNERS = 48
 _REACHES_PER_GROSS = 3.5
 _GROSS_PER_YEAR = 0.05
 _HALF_LIFE_YEARS = 4.0
+_DATED_GAPS = 0.2  # The correlation of a column's gaps with the date.
 
 
 def train_tower(sales: Sales, schema: Schema, settings: Settings) -> Tower:
@@ -95,11 +96,22 @@ def _first_look(
 ) -> tuple[MarketIndex, np.ndarray]:
     """From rough trees: a market index, so that the tower need not learn one, and residuals."""
     market = MarketIndex(*np.zeros((3, 1)))
-    for _ in range(2 if np.ptp(day) else 1):
-        rough = trees.boost(x, log_price - market.level_on(day), seed, 60)
-        excess = log_price - rough.predict(x, num_threads=1)
+    rounds = [x]
+    if np.ptp(day):
+        timeless = _without_dated_gaps(x, day)
+        rounds = [x, x] if timeless is x else [timeless, timeless, x]
+    for shown in rounds:
+        rough = trees.boost(shown, log_price - market.level_on(day), seed, 60)
+        excess = log_price - rough.predict(shown, num_threads=1)
         market = fit_market_index(day, excess)
     return market, excess - market.level_on(day)
+
+
+def _without_dated_gaps(x: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """Where only some years record a column, trees would price the market's rise as its gaps."""
+    when = (day - day.mean()) / day.std()
+    dated = [abs(np.mean(when * gaps)) > _DATED_GAPS * gaps.std() for gaps in np.isnan(x.T)]
+    return x[:, np.logical_not(dated)] if any(dated) else x
 
 
 def _recency_weights(day: np.ndarray) -> np.ndarray:

@@ -9,12 +9,14 @@ import polars as pl
 from comps.errors import CompsError
 from comps.inputs.columns import to_dates, to_numbers, to_text
 from comps.inputs.market import Market
+from comps.inputs.parcel_ids import PARCEL_KEY
 from comps.inputs.roles import find_roles, require_roles
 from comps.inputs.schema import NUMBER, TEXT, Attribute, header_key
-from comps.inputs.tables import Source, read_table
+from comps.inputs.tables import Source, Table, read_table
+from comps.progress import log
 
-_FEWEST_WITH, _FEWEST_WITHOUT = 15, 15
-_KEY = pl.col("parcel_id").str.to_lowercase().str.strip_chars_start("0").alias("key")
+_FEWEST = 15  # Sales with an addition of a class, and sales without, to price it from.
+_KEY = PARCEL_KEY.alias("key")
 COLUMNS = {
     "parcel_id": pl.String,
     "capture_date": pl.Date,
@@ -55,12 +57,23 @@ def _read(source: Source, dated: bool) -> pl.DataFrame:
     parts = (
         pl.DataFrame(where).with_columns(
             pl.lit(name).alias("class"),
-            count=to_numbers(named[f"{name}_count"], table.decimal),
-            area_m2=to_numbers(named[f"{name}_m2"], table.decimal),
+            count=_amounts(named[f"{name}_count"], table),
+            area_m2=_amounts(named[f"{name}_m2"], table),
         )
         for name in classes
     )
     return pl.concat(parts).drop_nulls(["parcel_id", "count"])
+
+
+def _amounts(cells: pl.Series, table: Table) -> pl.Series:
+    """An unreadable cell must not pass for "not observed"."""
+    numbers = to_numbers(cells, table.decimal)
+    if (odd := ~(numbers >= 0).fill_null(to_text(cells).is_null())).any():
+        raise CompsError(
+            f"{table.name}: row {table.rows.filter(odd)[0]} has {cells.filter(odd)[0]} as its "
+            f"{cells.name}. Give 0 or more, or leave it empty if the parcel was not observed."
+        )
+    return numbers
 
 
 def _at_sale(sales: pl.DataFrame, seen: pl.DataFrame, window_days: int) -> pl.DataFrame:
@@ -95,31 +108,54 @@ def credit_additions(market: Market, sources: Sequence[Source], window_days: int
     """A parcel that no survey observed gets gaps, which differ from the zeros of "none"."""
     if not sources:
         return Credited(market, pl.DataFrame(schema=COLUMNS), [])
-    schema, sales, parcels, notes = market.schema, market.sales, market.parcels, []
-    additions = pl.concat(_read(source, schema.dated) for source in sources).with_columns(_KEY)
-    additions = additions.unique(["key", "capture_date", "class"], keep="last", maintain_order=True)
-    spelled = additions.drop("parcel_id").join(parcels.select(_KEY, "parcel_id"), "key")
-    if spelled.is_empty():
-        raise CompsError("No parcel_id of the additions is among the sales or the parcels.")
-    additions, attributes = spelled.sort("capture_date", "class", "key"), list(schema.attributes)
+    schema, sales, parcels = market.schema, market.sales, market.parcels
+    additions, attributes = _of_known_parcels(sources, market), list(schema.attributes)
+    credited, scarce = pl.repeat(False, sales.height, eager=True), {}
     for (name,), seen in sorted(additions.partition_by("class", as_dict=True).items()):
         sold = _at_sale(sales, seen, window_days) if schema.dated else _latest(sales, seen)
         some, none = int((sold["count"] > 0).sum()), int((sold["count"] == 0).sum())
-        priced = some >= _FEWEST_WITH and none >= _FEWEST_WITHOUT
-        if not priced:
-            notes.append(
-                f"No adjustment is made for {name}: within {window_days} days of a survey, {some} "
-                f"sales had one and {none} had none, and {_FEWEST_WITH} of each are needed."
-            )
+        if min(some, none) < _FEWEST:
+            scarce[name] = f"{name} ({some:,} with, {none:,} without)"
+        credited |= sold["count"].is_not_null()
         today = _latest(parcels, seen)
         for column, attribute in (("count", f"{name}_count"), ("area_m2", f"{name}_m2")):
-            if schema.find(attribute):
+            if taken := schema.find(attribute):
                 raise CompsError(
-                    f"The sales already have {attribute}. Rename or remove that column."
+                    f"The sales have a column {taken.name}, and so do the additions. Rename it, "
+                    "or leave it out with --ignore."
                 )
-            attributes.append(Attribute(attribute, NUMBER if priced else TEXT))
+            attributes.append(Attribute(attribute, TEXT if name in scarce else NUMBER))
             sales = sales.with_columns(sold[column].alias(attribute))
             parcels = parcels.with_columns(today[column].alias(attribute))
+    when = f"within {window_days:,} days of a survey" if schema.dated else "that a survey observed"
+    notes = []
+    if not credited.all() and len(scarce) < additions["class"].n_unique():
+        notes.append(
+            f"Additions are known for {credited.sum():,} of {sales.height:,} sales: those {when}. "
+            "The others count as having the usual ones."
+        )
+    if scarce:
+        notes.append(
+            f"No adjustment is made for {', '.join(scarce.values())}: it takes {_FEWEST} sales "
+            f"with one and {_FEWEST} without, among those {when}."
+        )
     schema = replace(schema, attributes=attributes)
     market = replace(market, schema=schema, sales=sales, parcels=parcels)
     return Credited(market, additions.select(list(COLUMNS)), notes)
+
+
+def _of_known_parcels(sources: Sequence[Source], market: Market) -> pl.DataFrame:
+    """In order of date, with the market's spelling of each id. A later table overrides."""
+    read = pl.concat(_read(source, market.schema.dated) for source in sources).with_columns(_KEY)
+    read = read.unique(["key", "capture_date", "class"], keep="last", maintain_order=True)
+    known = read.drop("parcel_id").join(market.parcels.select(_KEY, "parcel_id"), "key")
+    if known.is_empty():
+        raise CompsError(
+            "No parcel_id of the additions is among the sales or the parcels. Check that all "
+            "use the same ids."
+        )
+    log.info(
+        f"  Additions: {known['key'].n_unique():,} of {market.parcels.height:,} parcels were "
+        "observed."
+    )
+    return known.sort("capture_date", "class", "key")

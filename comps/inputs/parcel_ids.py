@@ -7,7 +7,7 @@ from comps.progress import log
 
 _ELSEWHERE_DEGREES = 0.01  # About a kilometre.
 # As `comps.inputs.cells.id_key`. Spreadsheets drop leading zeros, so they tell no two ids apart.
-_KEY = pl.col("parcel_id").str.to_lowercase().str.strip_chars_start("0")
+PARCEL_KEY = pl.col("parcel_id").str.to_lowercase().str.strip_chars_start("0")
 
 
 def with_one_spelling(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
@@ -20,8 +20,8 @@ def with_one_spelling(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
     ):
         return frames
     fullest = ids.unique().sort(-pl.col("parcel_id").str.len_bytes().cast(int), "parcel_id")
-    spelling = fullest.with_columns(key=_KEY).unique("key", keep="first")
-    respelled = _KEY.replace_strict(spelling["key"], spelling["parcel_id"], default=None)
+    spelling = fullest.with_columns(key=PARCEL_KEY).unique("key", keep="first")
+    respelled = PARCEL_KEY.replace_strict(spelling["key"], spelling["parcel_id"], default=None)
     return [frame.with_columns(parcel_id=respelled) for frame in frames]
 
 

@@ -19,8 +19,8 @@ class Answer(NamedTuple):
     Unless `status` is ok, the figures are None and `notes` says why. `fsd` is the forecast
     standard deviation, as a share of the value. `date` is the valuation date,
     None in an undated market. `history` lists the subject parcel's own earlier sales.
-    `overrides` says where the question departed from the build's rules. `comparison` sets a list of
-    the appraiser's own comparables against ours.
+    `overrides` says where the question departed from the build's rules, and `question` has the
+    arguments that repeat it. `comparison` sets the appraiser's own comparables against ours.
     """
 
     value: float | None
@@ -38,6 +38,7 @@ class Answer(NamedTuple):
     flags: list[str]
     notes: list[str]
     overrides: list[str]
+    question: dict[str, Any]
     comparison: dict[str, Any] | None
     comps: list[dict[str, Any]]
     history: list[dict[str, Any]]

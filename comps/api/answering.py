@@ -1,6 +1,7 @@
 """A valued batch of one, written out as an answer."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +19,23 @@ from comps.inputs.subjects import Subjects
 from comps.store.builds import Build
 from comps.valuation import flags
 from comps.valuation.adjustments import itemise
-from comps.valuation.batch import Batch, Options
-from comps.valuation.judgement import Judgement, broken_rules
+from comps.valuation.batch import Batch, Options, listed
+from comps.valuation.judgement import Judgement
 
 
 def make_answer(
-    asked: Subjects, batch: Batch, build: Build, options: Options, image: str | Path | None
+    asked: Subjects,
+    batch: Batch,
+    build: Build,
+    options: Options,
+    attributes: Mapping[str, Any],
+    image: str | Path | None,
 ) -> Answer:
     radius_m = batch.limits.radius_m
     schema, subject, valued = build.model.schema, take(batch.subjects, 0), take(batch.valuations, 0)
     own, status, marks = subject.properties, flags.Status(int(valued.status)), int(valued.flags)
     names = np.array([attribute.name for attribute in schema.modelled], object)
+    described = _attributes(own.attributes, schema)
     notes = [flags.MEANINGS[flag] for flag in flags.Flag(marks)]
     if status != flags.Status.OK:
         notes = [flags.REFUSALS.get(status) or _why_none(build, radius_m, int(own.day))]
@@ -56,7 +63,7 @@ def make_answer(
             "parcel_id": batch.subjects.parcel_id[0].decode() or asked.parcel_id[0],
             "lat": float(own.lat),
             "lon": float(own.lon),
-            "attributes": _attributes(own.attributes, schema),
+            "attributes": described,
             "attributes_from": flags.attributes_from(marks),
             "from_parcel": names[subject.lent].tolist(),
             "assumed": names[subject.guessed].tolist(),
@@ -65,11 +72,33 @@ def make_answer(
         },
         flags=flags.flag_names(marks),
         notes=notes,
-        overrides=describe_overrides(options, batch.limits, build),
+        overrides=describe_overrides(options, batch, described, build),
+        question=_question(asked, options, attributes, image, _date(own.day, schema)),
         comparison=None,
         comps=_comparables(batch, build) if status == flags.Status.OK else [],
         history=_history(subject.parcel_key, int(subject.before_day), build),
     )
+
+
+def _question(
+    asked: Subjects,
+    options: Options,
+    attributes: Mapping[str, Any],
+    image: str | Path | None,
+    date: str | None,
+) -> dict[str, Any]:
+    """The arguments of Index.query that were given, in types that JSON has."""
+    point = {"lat": asked.lat[0], "lon": asked.lon[0]} if np.isfinite(asked.lat[0]) else {}
+    given = point | {
+        "parcel": asked.parcel_id[0],
+        "attributes": {name: str(cell) for name, cell in attributes.items() if cell is not None},
+        "as_of": date,
+        "image": image and str(image),
+    }
+    for name, option in options._asdict().items():
+        given[name] = listed(option) if Options._field_defaults[name] == () else option
+    plain = {n: one.item() if isinstance(one, np.generic) else one for n, one in given.items()}
+    return {n: one for n, one in plain.items() if one not in (None, [], {}) and one is not False}
 
 
 def _why_none(build: Build, radius_m: float, day: int) -> str:
@@ -140,8 +169,8 @@ def _comparables(batch: Batch, build: Build) -> list[dict[str, Any]]:
     )
     bearings = bearing_deg(own.lat, own.lon, sold.lat[found.row], sold.lon[found.row])
     breaks = {
-        row: broken_rules(
-            limits.judgement, batch.subjects.seekers(), row, metres, limits.radius_m, build.pool
+        row: limits.judgement.broken_rules(
+            batch.subjects.seekers(), row, metres > limits.radius_m, build.pool, schema
         )
         for row, metres in zip(found.row.tolist(), found.distance_m, strict=True)
         if row in limits.judgement.pinned

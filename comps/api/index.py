@@ -93,7 +93,7 @@ class Index:
                 raise CompsError(
                     f"The index has no parcel {parcel}. Check the id, or give --lat and --lon."
                 )
-            return make_answer(subject, batch, build, options, image)
+            return make_answer(subject, batch, build, options, attributes or {}, image)
 
         theirs = answer(options)
         return compared(theirs, answer(options._replace(own=(), pin=()))) if own else theirs
@@ -104,9 +104,12 @@ class Index:
 
         return appraisal_page(answer.to_dict(), self.build_of(answer))
 
-    def build_of(self, answer: Answer) -> Build:
+    def build_of(self, answer: Answer | None = None) -> Build:
+        """The build that gave an answer or, without one, the build that would give the next."""
         build = self._current()
-        return build if build.name == answer.build else load_build(self.path, answer.build)
+        return (
+            load_build(self.path, answer.build) if answer and answer.build != build.name else build
+        )
 
     def value(
         self,

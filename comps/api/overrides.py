@@ -3,35 +3,46 @@
 from typing import Any
 
 from comps.api.answer import Answer
+from comps.report.grid import gross_adjustment
 from comps.store.builds import Build
-from comps.valuation.batch import Options
-from comps.valuation.valuer import Limits
+from comps.valuation.batch import Batch, Options, listed
+from comps.valuation.judgement import matched_columns
+
+_LIMITS = {
+    "radius_m": ("The radius", "{:,g} m"),
+    "comparables": ("The number of comparables", "{}"),
+    "method": ("The method", "{}"),
+    "min_similarity": ("The least similarity", "{:g}"),
+}
 
 
-def describe_overrides(options: Options, limits: Limits, build: Build) -> list[str]:
-    settings, judgement = build.model.settings, limits.judgement
+def describe_overrides(
+    options: Options, batch: Batch, described: dict[str, Any], build: Build
+) -> list[str]:
+    """For a batch of one, whose subject has the attributes in `described`."""
+    settings, schema, judgement = build.model.settings, build.model.schema, batch.limits.judgement
 
     def sales(rows: tuple[int, ...]) -> str:
         return ", ".join(build.pool.sales.sale_id[row].decode() for row in rows)
 
-    matched = ", ".join(build.model.schema.modelled[column].name for column in judgement.matched)
-    pinned = "Only the appraiser's own comparables are used" if options.own else "Pinned"
+    def matching(column: int) -> str:
+        if described[name := schema.modelled[column].name] is None:
+            return f"The subject's {name} is unknown, so it could not be matched."
+        assumed = ", which is assumed" if batch.subjects.guessed[0, column] else ""
+        return f"Comparables must match the subject's {name}{assumed}."
+
+    pinned = "Only the appraiser's own comparables are used" if judgement.only_pinned else "Pinned"
     cases = [
         (judgement.pinned, f"{pinned}: {sales(judgement.pinned)}."),
         (judgement.excluded, f"Excluded: {sales(judgement.excluded)}."),
-        (options.match, f"Comparables must match the subject in {matched}."),
-        (judgement.max_age_days, f"No sale is older than {judgement.max_age_days} days."),
+        *((True, matching(column)) for column in matched_columns(listed(options.match), schema)),
+        (judgement.max_age_days, f"Sales are limited to {judgement.max_age_days} days of age."),
         (options.later_sales, "Sales from after the valuation date are admitted."),
     ]
-    for name in ("radius_m", "comparables", "method", "min_similarity"):
-        asked, usual = getattr(limits, name), getattr(settings, name)
-        shown = [f"{value:g}" if isinstance(value, float) else value for value in (asked, usual)]
-        cases.append((asked != usual, f"{name} is {shown[0]}, where the build has {shown[1]}."))
+    for name, (label, style) in _LIMITS.items():
+        asked, usual = (style.format(getattr(side, name)) for side in (batch.limits, settings))
+        cases.append((asked != usual, f"{label} is {asked}, where the build has {usual}."))
     return [sentence for applies, sentence in cases if applies]
-
-
-def gross_adjustment(comp: dict[str, Any]) -> float:
-    return float(sum(map(abs, comp["adjustments"].values())) / comp["price"])
 
 
 def _scored(answer: Answer) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from comps.api.answer import Answer
-from comps.api.overrides import gross_adjustment
 from comps.cli.output import aligned, cell_text, printable
+from comps.report.grid import grid_lines, gross_adjustment, money_text, net_adjustment
 
-_GENERAL_LINES = ("market_time", "sale_specific", "location", "imagery")
 _COMPARED = {
     "fsd": ".1%",
     "mean_similarity": ".2f",
@@ -23,11 +23,7 @@ Money = Callable[..., str]
 
 
 def answer_text(answer: Answer) -> str:
-    decimals = 0 if (answer.value or 1000) >= 1000 else 3
-
-    def money(amount: float | None, sign: str = "") -> str:
-        return "" if amount is None else f"{amount:{sign},.{decimals}f}"
-
+    money = partial(money_text, beside=answer.value)
     broken = [
         f"{c['sale_id']} is pinned against a rule: {', '.join(c['breaks'])}."
         for c in answer.comps
@@ -76,7 +72,7 @@ def _comparison(answer: Answer, money: Money) -> str:
     rows = [["comparables", "value", "FSD", "similarity", "gross", "metres"]]
     for label, side in (
         ("yours", answer.comparison["own"]),
-        ("comps'", answer.comparison["comps"]),
+        ("the model's", answer.comparison["comps"]),
     ):
         if side["value"] is not None:
             figures = (format(side[name], style) for name, style in _COMPARED.items())
@@ -106,7 +102,7 @@ def _summary(answer: Answer, money: Money) -> str:
             comp["date"] or "",
             f"{comp['distance_m']:,.0f}",
             money(comp["price"]),
-            f"{comp['adjusted_price'] / comp['price'] - 1:+.0%}",
+            f"{net_adjustment(comp):+z.0%}",
             f"{gross_adjustment(comp):.0%}",
             money(comp["adjusted_price"]),
             f"{comp['similarity']:.2f}",
@@ -136,12 +132,6 @@ def _grid(answer: Answer, start: int, end: int, money: Money) -> str:
             lambda c: (_short(c["attributes"].get(name)), money(c["adjustments"].get(name), "+")),
         )
 
-    general = [n for n in _GENERAL_LINES if any(n in c["adjustments"] for c in answer.comps)]
-    named = [
-        n
-        for n in comps[0]["attributes"]
-        if any(c["attributes"][n] is not None or n in c["adjustments"] for c in comps)
-    ]
     label, per_area = f"per {answer.area_unit or 'area'}", []
     if answer.value_per_area:
         per_area.append(row(label, "", lambda comp: ("", f"{comp['price_per_area']:,.2f}")))
@@ -150,7 +140,7 @@ def _grid(answer: Answer, start: int, end: int, money: Money) -> str:
         ["? = assumed" if subject["assumed"] else "", "subject", *numbers],
         row("price", "", lambda comp: ("", money(comp["price"]))),
         *per_area,
-        *map(line, general + named),
+        *map(line, grid_lines(answer.comps)),
         row("adjusted price", "", lambda comp: ("", money(comp["adjusted_price"]))),
     ]
     return aligned(rows, [False] + [True] * (1 + 2 * len(comps)))

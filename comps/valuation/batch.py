@@ -48,28 +48,39 @@ class Options(NamedTuple):
             raise CompsError("This index lacks the source method. Build it with --method source.")
         if self.min_similarity is not None and limits.method != "source":
             raise CompsError("--min-similarity applies only with --method source.")
-        if self.max_age_days is not None and (self.max_age_days < 1 or not model.schema.dated):
-            raise CompsError("--max-age-days needs dated sales, and must be at least 1.")
+        if self.max_age_days is not None:
+            if not model.schema.dated:
+                raise CompsError("These sales have no dates. Leave out --max-age-days.")
+            if not isinstance(self.max_age_days, int | np.integer) or self.max_age_days < 1:
+                raise CompsError(
+                    f"--max-age-days must be a whole number from 1 up, not {self.max_age_days!r}."
+                )
+        matched = limits.judgement.matched + matched_columns(listed(self.match), model.schema)
         judgement = Judgement(
-            matched=limits.judgement.matched + matched_columns(_listed(self.match), model.schema),
+            matched=tuple(dict.fromkeys(matched)),
             max_age_days=self.max_age_days,
             excluded=_rows(self.exclude, pool),
-            pinned=_rows([*_listed(self.pin), *_listed(self.own)], pool),
-            only_pinned=bool(self.own),
+            pinned=_rows([*listed(self.pin), *listed(self.own)], pool),
+            only_pinned=bool(listed(self.own)),
         )
         for row in set(judgement.pinned) & set(judgement.excluded):
-            raise CompsError(f"{pool.sales.sale_id[row].decode()} is both pinned and excluded.")
-        if len(set(pool.sales.parcel_key[list(judgement.pinned)])) < len(judgement.pinned):
-            raise CompsError("Two pinned sales are of one parcel, which can appear only once.")
+            name = pool.sales.sale_id[row].decode()
+            raise CompsError(f"{name} is both pinned and excluded. Choose one or the other.")
+        first_of: dict[int, int] = {}
+        for row in judgement.pinned:
+            if (first := first_of.setdefault(pool.sales.parcel_key[row], row)) != row:
+                both = b" and ".join(pool.sales.sale_id[[first, row]]).decode()
+                raise CompsError(f"{both} are sales of one parcel. Pin only one of them.")
         return limits._replace(judgement=judgement)
 
 
-def _listed(names: Sequence[str]) -> list[str]:
+def listed(names: Sequence[str]) -> list[str]:
+    """Each name once. A lone string is one name, not its letters."""
     return [names] if isinstance(names, str) else list(dict.fromkeys(map(str, names)))
 
 
 def _rows(sale_ids: Sequence[str], pool: Pool) -> tuple[int, ...]:
-    if len(wanted := _listed(sale_ids)) > _MOST_NAMED_SALES:
+    if len(wanted := listed(sale_ids)) > _MOST_NAMED_SALES:
         raise CompsError(f"At most {_MOST_NAMED_SALES} sales can be pinned, or excluded.")
     rows = [np.flatnonzero(pool.sales.sale_id == name.strip().encode())[:1] for name in wanted]
     for name in (name for name, row in zip(wanted, rows, strict=True) if not len(row)):

@@ -1,0 +1,1 @@
+"""Pages that people read, print and file. Each is one HTML file that asks for nothing else."""

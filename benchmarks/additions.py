@@ -7,13 +7,16 @@ from unittest.mock import patch
 
 import click
 import numpy as np
+import polars as pl
 import rasterio
-from measuring import COMPS, run
+from measuring import COMPS, run, split_by_date
 from rasterio.windows import Window
 
+import comps
 from comps.additions.model import read_card
 from comps.api import additions
 from comps.cli.output import write_rows
+from comps.demo.aerial_town import AerialTown, generate_aerial_town
 from comps.rasters.mosaic import Mosaic
 
 POOL_TRAINING = ["3315-214", "3315-353", "3332-311", "3331-231", "3313-313", "3315-144", "3315-361"]
@@ -28,6 +31,10 @@ def main() -> None:
     """Accuracy commands train MODEL unless it exists."""
 
 
+def show(table: pl.DataFrame) -> None:
+    write_rows(table.columns, table.iter_rows(), "table")
+
+
 def accuracy(images, labels, training, tests, model: Path, minutes: float) -> None:
     if not model.exists():
         recipe = additions.Recipe(max_minutes=minutes)
@@ -38,7 +45,7 @@ def accuracy(images, labels, training, tests, model: Path, minutes: float) -> No
         for out, names in zip(found, tests.values(), strict=True):
             additions.detect(map(images, names), model, out)
         scores = additions.evaluate(found, [labels(n) for names in tests.values() for n in names])
-    write_rows(scores.columns, scores.iter_rows(), "table")
+    show(scores)
 
 
 @main.command()
@@ -64,6 +71,60 @@ def buildings(data: Path, model: Path, minutes: float, held_out: str) -> None:
     accuracy(
         images, labels, [n for n in names if n not in tests], {held_out: tests}, model, minutes
     )
+
+
+def written(generated: AerialTown, folder: Path) -> Path:
+    folder.mkdir()
+    generated.write_maps(folder)
+    generated.write_orthophoto(folder / "photo.tif")
+    return folder
+
+
+def valuation_error(generated: AerialTown, index: Path, table: pl.DataFrame | None) -> dict:
+    known, unseen = split_by_date(generated.sales)
+    comps.build_index(known, parcels=generated.parcels, additions=table, index=index)
+    values = comps.Index(index).value(unseen.drop("price"), store=False)["value"]
+    errors = 100 * (values / unseen["price"] - 1).abs()
+    return {"mape": round(errors.mean(), 2), "median_ape": round(errors.median(), 2)}
+
+
+@main.command()
+@MODEL
+@click.option("--steps", default=400)
+@click.option("--sales", default=2500)
+def town(model: Path, steps: int, sales: int) -> None:
+    """The whole chain on a generated town, with a model that learned from another."""
+    with TemporaryDirectory() as scratch:
+        if not model.exists():
+            taught = written(generate_aerial_town(400, seed=1), Path(scratch, "taught"))
+            additions.train(
+                taught / "photo.tif",
+                taught / "labels.gpkg",
+                model,
+                recipe=additions.Recipe(steps=steps),
+                area=taught / "labelled.gpkg",
+            )
+        print(read_card(model))
+        folder = written(generated := generate_aerial_town(sales), Path(scratch, "town"))
+        photo, labels, lots = folder / "photo.tif", folder / "labels.gpkg", folder / "lots.gpkg"
+        files = [folder / "unfiltered.gpkg", folder / "filtered.gpkg"]
+        additions.detect(photo, model, files[0])
+        found = additions.detect(
+            photo, model, files[1], footprints=(houses := folder / "footprints.gpkg")
+        )
+        decoys = len(generated.grounds.decoys.kind)
+        print(f"A generated town of {len(generated.parcels)} parcels, with {decoys} decoys")
+        show(pl.concat(additions.evaluate(file, labels) for file in files))
+        tables = {
+            "none": None,
+            "detected": additions.attributes(found, lots, footprints=houses),
+            "true": additions.attributes(generated.true_detections(), lots),
+        }
+        rows = [
+            {"additions": name, **valuation_error(generated, folder / name, table)}
+            for name, table in tables.items()
+        ]
+        show(pl.DataFrame(rows))
 
 
 @main.command()

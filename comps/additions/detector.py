@@ -1,6 +1,7 @@
 """A trained network at work: pictures in, outlines in their pixels out."""
 
 import threading
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -41,7 +42,10 @@ class Detector:
         except RuntimeError:
             raise CompsError(f"{path}: its weights do not fit its card. Train it again.") from None
         self.network.freeze()
-        self.batch = 32 if device().type == "cuda" else 2
+        on_gpu = device().type == "cuda"
+        self.batch = 32 if on_gpu else 2
+        # A batch from every thread at once would not fit in a small GPU's memory.
+        self._turn = threading.Lock() if on_gpu else nullcontext()
 
     @torch.inference_mode()
     def find(self, chips: list[np.ndarray]) -> list[list[Sighting]]:
@@ -49,7 +53,9 @@ class Detector:
         sightings = []
         for start in range(0, len(chips), self.batch):
             pictures = torch.from_numpy(np.stack(chips[start : start + self.batch]))
-            for found in self.network(pictures)[0]:
+            with self._turn:
+                batch = self.network(pictures)[0]
+            for found in batch:
                 shapes = map(_outline, found["masks"][:, 0], found["boxes"])
                 seen = map(
                     Sighting, shapes, (found["labels"] - 1).tolist(), found["scores"].tolist()

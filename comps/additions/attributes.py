@@ -28,14 +28,15 @@ def parcel_attributes(
         {
             "parcel_id": parcels.ids,
             "share": share_within(extent(found.coverage), _lots(parcels.shapes)),
+            "searched": _searched(found, parcels.shapes, owner, footprints, reach_m),
             "capture_date": pl.Series(dates_at(found.coverage, parcels.shapes), dtype=pl.Date),
         }
     )
     observed = (
         seen.group_by("parcel_id", maintain_order=True)
-        .agg(pl.min("share"), pl.max("capture_date"))
-        .filter(pl.col("share") >= _OBSERVED_SHARE)
-        .drop("share")
+        .agg(pl.min("share"), pl.max("searched", "capture_date"))
+        .filter(pl.col("share") >= _OBSERVED_SHARE, "searched")
+        .drop("share", "searched")
     )
     if not observed.height:
         raise CompsError("No parcel lies on the ground that was seen. Check the files and --crs.")
@@ -48,6 +49,28 @@ def parcel_attributes(
         sums[f"{kind}_m2"] = pl.col("area_m2").filter(chosen).sum().round(1)
     totals = owned.group_by("parcel_id").agg(**sums)
     return observed.join(totals, "parcel_id", "left", maintain_order="left").fill_null(0)
+
+
+def _searched(
+    found: Detections,
+    parcels: np.ndarray,
+    owner: np.ndarray,
+    footprints: np.ndarray | None,
+    reach_m: float,
+) -> np.ndarray:
+    """The filter drops whatever stands by an unmapped house, so finding none there says nothing."""
+    if found.within_m is None:
+        return np.ones(len(parcels), bool)
+    if footprints is None:
+        log.warning(
+            "The detections were filtered by footprints. Give the same --footprints, or a house "
+            "that they lack will count as having no additions."
+        )
+        return np.ones(len(parcels), bool)
+    searched, is_point = np.isin(np.arange(len(parcels)), owner), shapely.area(parcels) == 0
+    for kind, limit_m in ((is_point, reach_m), (~is_point, 0)):
+        searched[kind] |= nearest(parcels[kind], footprints, limit_m) >= 0
+    return searched
 
 
 def _lots(shapes: np.ndarray) -> np.ndarray:

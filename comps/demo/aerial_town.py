@@ -113,7 +113,7 @@ def _priced_additions(
     rings, kinds, lots = grounds.additions
     areas = area_m2(in_degrees(rings))
     worth, usual_m2 = np.array([(KINDS[k].worth, KINDS[k].usual_m2) for k in kinds]).T
-    age_days = random.integers(365 * YEARS / _RECENT_SHARE, size=len(lots))
+    age_days = random.integers(round(365 * YEARS / _RECENT_SHARE), size=len(lots))
     return pl.DataFrame(
         {
             "parcel_id": parcel_ids[lots],

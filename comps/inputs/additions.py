@@ -51,7 +51,7 @@ def _read(source: Source, dated: bool) -> pl.DataFrame:
     if dated and captured.has_nulls():
         raise CompsError(
             f"{table.name}: row {table.rows.filter(captured.is_null())[0]} has no capture_date, "
-            "without which no sale can be credited. Give the survey's date."
+            "without which no sale can be credited. Fill in the survey's date, as 2024-06-30."
         )
     where = {"parcel_id": to_text(table.cells[roles["parcel_id"]]), "capture_date": captured}
     parts = (

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -50,6 +51,19 @@ def test_the_nearest_footprint_outranks_the_nearest_point(tmp_path):
     houses = write_shapes(tmp_path / "h.geojson", [box(20, 18, 40, 8), box(74, 18, 8)])
     assert additions.attributes(found, parcels)["pool_count"].to_list() == [0, 1]
     assert additions.attributes(found, parcels, footprints=houses)["pool_count"].to_list() == [1, 0]
+
+
+def test_after_the_filter_a_parcel_with_no_footprint_was_not_observed(tmp_path, capsys):
+    found = replace(survey([("pool", box(52, 22, 4))]), within_m=20)
+    houses = write_shapes(tmp_path / "h.geojson", [box(25, 25, 10)])
+    shapes = [box(20, 20, 30), box(50, 20, 30), box(120, 20, 30)]
+    lots = write_shapes(tmp_path / "l.gpkg", shapes, parcel_id=["house", "pool", "unmapped"])
+    table = additions.attributes(found, lots, footprints=houses)
+    assert table.select("parcel_id", "pool_count").rows() == [("house", 0), ("pool", 1)]
+    near = additions.attributes(found, points(near=(30, 50), far=(150, 50)), footprints=houses)
+    assert near["parcel_id"].to_list() == ["near"]
+    assert additions.attributes(found, lots).height == 3
+    assert "Give the same --footprints" in capsys.readouterr().err
 
 
 def test_a_parcel_in_two_pieces_gets_one_row(tmp_path):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from comps.api.evaluating import Evaluation, evaluate, tune
     from comps.api.history import History
     from comps.api.index import Index
+    from comps.api.inspecting import inspect
     from comps.demo.town import generate_town
     from comps.errors import CompsError, RefusedError
     from comps.evaluation.plan import Plan
@@ -28,6 +29,7 @@ __all__ = [
     "build_index",
     "evaluate",
     "generate_town",
+    "inspect",
     "train",
     "tune",
 ]
@@ -45,6 +47,7 @@ _HOMES = {
     "build_index": "api.building",
     "evaluate": "api.evaluating",
     "generate_town": "demo.town",
+    "inspect": "api.inspecting",
     "train": "api.building",
     "tune": "api.evaluating",
 }

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import comps
 from comps.cli.options import format_option
 from comps.cli.output import aligned, cell_text, printable
 from comps.cli.reading_options import pop_reading, sales_reading_options
@@ -40,11 +41,10 @@ def command(
     sales: Path, parcels: Path | None, save: bool, config: Path, form: str, **given: Any
 ) -> None:
     """Show how a sales file is understood, and which rows would be rejected."""
-    from comps.api.inspecting import inspect
 
     reading = pop_reading(given)
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
-    found = inspect(
+    found = comps.inspect(
         sales, parcels=parcels, settings=settings, reading=reading, save=config if save else None
     )
     if form == "json":

@@ -7,6 +7,7 @@ from dataclasses import replace
 import duckdb
 import polars as pl
 import pytest
+from kills import kill_builds
 from towns import QUICK
 
 import comps
@@ -33,16 +34,6 @@ def outside(index, statement, read_only=True):
     )
     command = [sys.executable, "-c", script, index / "comps.duckdb", statement]
     return json.loads(subprocess.run(command, cwd="/", capture_output=True, check=True).stdout)
-
-
-@pytest.fixture
-def rebuild(town, known, own_index):
-    def build(sales=known, settings=QUICK, **more):
-        return comps.build_index(
-            sales, parcels=town.parcels, index=own_index, settings=settings, **more
-        )
-
-    return build
 
 
 def test_any_client_sees_the_tables_and_results_across_builds(own_index, unseen, known, rebuild):
@@ -150,3 +141,9 @@ def test_a_newer_format_is_refused(own_index):
 def test_a_copy_without_its_results_still_answers(own_index):
     shutil.rmtree(own_index / "results")
     assert comps.Index(own_index).query(41.2, -96.6).status == "ok"
+
+
+def test_builds_killed_at_random_never_reach_a_reader(tmp_path):
+    counts = kill_builds(tmp_path, kills=6)
+    assert counts["answers"] > 10
+    assert [counts[fault] for fault in ("mixed", "lost", "damaged", "left")] == [0, 0, 0, 0]

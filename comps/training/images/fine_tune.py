@@ -89,7 +89,9 @@ def fine_tune(
     x = fit_scaling(own, schema).model_input(own)
     log_paid = np.log(sales.price) - log_area(own.attributes, schema.area_column)
     dated = np.column_stack([x, (own.day - own.day.mean()) / 365])
-    expected = np.array(trees.boost(dated, log_paid, settings.seed, 40).predict(dated, num_threads=1))
+    expected = np.array(
+        trees.boost(dated, log_paid, settings.seed, 40).predict(dated, num_threads=1)
+    )
     columns = np.column_stack(
         [np.nan_to_num(dated[:, :-9]).clip(-4, 4), dated[:, -1], 4 * expected]
     )
@@ -107,7 +109,10 @@ def fine_tune(
         seen = ((row, chip) for row in around.tolist() if (chip := chip_of(row)) is not None)
         if len(batch := dict(islice(seen, settings.fine_tune_batch))) < 2:
             return torch.zeros((), requires_grad=True)
-        rows, chips = np.array(list(batch)), torch.stack([*map(augment, batch.values())]).to(device())
+        rows, chips = (
+            np.array(list(batch)),
+            torch.stack([*map(augment, batch.values())]).to(device()),
+        )
         logits, worth = network(chips, tensor(columns[rows]))
         place, paid = tensor(x[rows, :PLACE_COLUMNS]), tensor(log_paid[rows])
         paired = (torch.cdist(place, place) <= settings.radius_m / 1000).float().triu(1)

@@ -53,9 +53,8 @@ def accuracy(
                     known, images=chips, index=index or scratch, settings=settings, plan=plan
                 ).scores.filter(pl.col("method").str.starts_with("comps"), grouping="all")
                 shown = scores.select("method", pl.col("mape", "median_error", "pair_auc").round(4))
-                print(
-                    f"\n{arm}, {columns}: MAPE {1 - scores['mape'][0] / scores['mape'][1]:.1%} lower"
-                )
+                gain = 1 - scores["mape"][0] / scores["mape"][1]
+                print(f"\n{arm}, {columns}: MAPE {gain:.1%} lower")
                 write_rows(shown.columns, shown.iter_rows(), "table")
 
 

@@ -119,7 +119,8 @@ def test_a_new_subject_gets_its_chip_from_the_source(green, capsys):
 
 def test_a_given_image_is_embedded_without_torch(green, tmp_path):
     draw(tmp_path / "new.png", 2.2)
-    script = "import sys, comps.cli; comps.cli.main(standalone_mode=False); sys.exit('torch' in sys.modules)"
+    script = "from comps.cli import main; main(standalone_mode=False); import sys\n"
+    script += "sys.exit('torch' in sys.modules)"
     words = ["query", "--parcel=P001000", "--format=json", f"--image={tmp_path / 'new.png'}"]
     command = [sys.executable, "-c", script, *words, "--index", green.folder / "index"]
     answer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

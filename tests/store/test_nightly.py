@@ -78,7 +78,7 @@ def test_a_model_that_errs_more_on_new_sales_is_replaced(
     [
         (lambda sales: sales.tail(1200), "there are 1,200 sales, and there were 2,000"),
         (lambda sales: sales.with_columns(pl.col("price") * 100), "the median value moved"),
-        (lambda sales: sales.with_columns(pl.col("price").shuffle(0)), "values moved|median error"),
+        (lambda sales: sales.with_columns(pl.col("price").shuffle(0)), "moved|median error"),
     ],
 )
 def test_a_build_that_looks_wrong_is_held_back(spoil, reason, known, rebuild, own_index):

@@ -12,8 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
-from measuring import COMPS, Run, run
-from speed import time_cold_queries, time_warm_queries
+from leaf_matching import LeafMatching
+from measuring import COMPS, Run, read_sales, run
+from speed import queries, show
 
 import comps
 
@@ -29,7 +30,7 @@ def write_town(folder: Path, scale: float) -> None:
 
 
 def apart(work, *arguments):
-    """In another process, since a child's peak memory starts from its parent's."""
+    """In another process, which gives its memory back."""
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(work, *arguments).result()
 
@@ -47,8 +48,8 @@ def measure(folder: Path, scale: float, roll: bool) -> None:
     size = sum(path.stat().st_size for path in (folder / "index").rglob("*") if path.is_file())
     print(f"on disk: {size / 1e6:,.0f} MB")
     subjects = pl.read_csv(folder / "subjects.csv")
-    time_cold_queries(subjects, folder / "index")
-    time_warm_queries(subjects, comps.Index(folder / "index"))
+    sales = read_sales(folder / "today.csv").head(SALES)
+    show(queries(subjects, sales, folder / "index"))
     shutil.copytree(folder / "index" / "models", folder / "afresh" / "models")
     full = build("a full build without training", "today", "afresh")
     shutil.rmtree(folder / "afresh")
@@ -56,10 +57,8 @@ def measure(folder: Path, scale: float, roll: bool) -> None:
     print(f"  which is {night.seconds / full.seconds:.2f} of the full build")
     build("an unchanged night", "today", "index")
     if roll:
-        from leaf_matching import subjects_per_second
-
         rate = PARCELS * scale / build("the roll", "today", "index", "--value-roll").seconds
-        peer = apart(subjects_per_second, folder / "today.csv")
+        peer = LeafMatching(read_sales(folder / "today.csv"), 10_000).subjects_per_second()
         print(f"  {rate:,.0f} subjects/s, {rate / peer:.0f} times leaf matching's {peer:.1f}")
 
 

@@ -1,10 +1,12 @@
-"""What the benchmarks share: running the command, and splitting a market by date."""
+"""What the benchmarks share: timing, and splitting a market by date."""
 
-import os
+import math
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import polars as pl
@@ -17,16 +19,33 @@ class Run(NamedTuple):
     peak_mb: float
 
 
+# A child's peak memory starts from its parent's, so a small process stands between.
+_TIMER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+sys.exit(code)
+"""
+
+
 def run(*command: object) -> Run:
+    timed = [sys.executable, "-c", _TIMER, *map(str, command)]
+    done = subprocess.run(timed, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Run(*map(float, done.stdout.split()))
+
+
+def call(work: Callable, *arguments: object, **keywords: object) -> Run:
+    """In this process, whose memory says nothing of one call."""
     start = time.perf_counter()
-    child = subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    )
-    messages = child.stderr.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(messages)
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    work(*arguments, **keywords)
+    return Run(time.perf_counter() - start, math.nan)
+
+
+def usual(runs: Iterable[Run]) -> Run:
+    return Run(*map(median, zip(*runs, strict=True)))
 
 
 def read_sales(path: Path) -> pl.DataFrame:

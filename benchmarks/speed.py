@@ -1,99 +1,185 @@
-"""Time building, a cold and a warm query, and a batch, through the command line and Python.
+"""Time every feature through every interface, each beside a peer or a floor from the same run.
 
-python benchmarks/speed.py [SALES.csv] [--generated SALES] [--subjects 100000]
+python benchmarks/speed.py [SHAPE | SALES.csv | imagery]... [--subjects 100000]
 """
 
 import argparse
+import http.client
+import json
 import logging
+import re
+import subprocess
 import sys
-import tempfile
-import time
+from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
-from statistics import median
+from tempfile import TemporaryDirectory
 
+import duckdb
 import numpy as np
 import polars as pl
-from measuring import COMPS, query_arguments, read_sales, run
+from leaf_matching import LeafMatching
+from measuring import COMPS, Run, call, query_arguments, read_sales, run, usual
+from shapes import SHAPES
 
 import comps
 
-FLOOR = "import click, numpy, duckdb, faiss, h3, onnxruntime"
+# A feature and its interface, what it took, what it stands beside, and what that took.
+Row = tuple[str, Run, str, Run]
+IMPORTS = "import click, numpy, duckdb, faiss, h3, onnxruntime"
+NEAREST = """
+FROM sales WHERE abs(lat - $lat) < 0.027 AND abs(lon - $lon) < 0.036
+ORDER BY (lat - $lat) ** 2 + (lon - $lon) ** 2 LIMIT 10
+"""
+BY_RUN = "SELECT run, avg(distance_m) FROM comparables GROUP BY run"
 
 
-def make_subjects(sales: pl.DataFrame, count: int) -> pl.DataFrame:
+def python(code: str) -> Run:
+    return run(sys.executable, "-c", code)
+
+
+def make_subjects(sales: pl.DataFrame, count: int, *, early: bool = False) -> pl.DataFrame:
     """Distinct, unknown properties: sales' attributes, moved about 100 m at random."""
     drawn = sales.sample(count, with_replacement=True, seed=0)
     north, east = np.random.default_rng(0).normal(0, 0.001, (2, count))
-    moved = drawn.with_columns(pl.col("lat") + north, pl.col("lon") + east)
-    return moved.drop("sale_id", "parcel_id", "price", "date", strict=False)
+    drawn = drawn.with_columns(pl.col("lat") + north, pl.col("lon") + east)
+    drawn = drawn.drop("sale_id", "parcel_id", "price", "date", strict=False)
+    if early:
+        dates = sales["date"].sort().head(sales.height // 5) + timedelta(60)
+        drawn = drawn.with_columns(dates.sample(count, with_replacement=True, seed=0))
+    return drawn
 
 
-def time_cold_queries(subjects: pl.DataFrame, index: Path) -> None:
-    times = {"floor": [], "table": [], "json": []}
-    for subject in subjects.head(15).iter_rows(named=True):
-        flags = [
-            f"--{n}={v}" if n in ("lat", "lon") else f"--set={n}={v}" for n, v in subject.items()
-        ]
-        times["floor"].append(run(sys.executable, "-c", FLOOR).seconds)
-        for form in ("table", "json"):
-            times[form].append(
-                run(COMPS, "query", *flags, "--index", index, "--format", form).seconds
-            )
-    floor = median(times.pop("floor"))
-    for form, seconds in times.items():
-        cold = median(seconds)
+def queries(subjects: pl.DataFrame, sales: pl.DataFrame, path: Path) -> Iterator[Row]:
+    rounds = []
+    for subject in subjects.head(9).iter_rows(named=True):
+        names = {"lat": "--lat", "lon": "--lon", "date": "--as-of"}
+        flags = [f"{names.get(name, f'--set={name}')}={cell}" for name, cell in subject.items()]
+        query = (COMPS, "query", *flags, "--index", path)
+        rounds.append((python(IMPORTS), run(*query), run(*query, "--report", path / "a.html")))
+    floor, cold, reported = map(usual, zip(*rounds, strict=True))
+    yield "query, CLI", cold, "the imports alone", floor
+    yield "report, CLI", reported, "the query alone", cold
+
+    index, asked = comps.Index(path), list(map(query_arguments, subjects.head(200).to_dicts()))
+    with duckdb.connect() as database:
+        database.from_arrow(sales).create("sales")
+        points = [{"lat": one["lat"], "lon": one["lon"]} for one in asked]
+        nearest = usual(call(lambda p=p: database.execute(NEAREST, p).fetchall()) for p in points)
+    warm = usual(call(index.query, **one) for one in asked)
+    yield "query, Python", warm, "the ten nearest in DuckDB", nearest
+    yield (
+        "report, Python",
+        usual(call(index.report, index.query(**a)) for a in asked[:9]),
+        "the query",
+        warm,
+    )
+    yield "query, HTTP", served(asked, path), "the Python call", warm
+
+
+def served(asked: list[dict], path: Path) -> Run:
+    command = [COMPS, "serve", "--port=0", "--index", path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            client = http.client.HTTPConnection(re.search("//(.*)/", server.stderr.readline())[1])
+
+            def post(question: dict) -> None:
+                body = json.dumps(question, default=str)
+                client.request("POST", "/query", body, {"Content-Type": "application/json"})
+                reply = client.getresponse()
+                assert reply.read() and reply.status == 200
+
+            return usual(call(post, question) for question in asked)
+        finally:
+            server.terminate()
+
+
+def market(sales: pl.DataFrame, subjects: pl.DataFrame, folder: Path, whole: bool) -> Iterator[Row]:
+    file, path, asked = folder / "sales.csv", folder / "index", folder / "subjects.csv"
+    sales.write_csv(file)
+    subjects.write_csv(asked)
+    reading, peer = (
+        python(f"import polars; polars.read_csv({str(file)!r}, infer_schema=False)"),
+        LeafMatching(sales),
+    )
+    build, fitting = (COMPS, "build-index", file, "--index", path), Run(peer.fitting_s, np.nan)
+    yield "inspect, CLI", run(COMPS, "inspect", file), "polars.read_csv", reading
+    yield "train and build, CLI", (trained := run(*build)), "1,500 LightGBM trees", fitting
+    yield "unchanged night, CLI", run(*build), "polars.read_csv", reading
+    yield from queries(subjects, sales, path)
+    matching = Run(subjects.height / peer.subjects_per_second(), np.nan)
+    valued = run(COMPS, "value", asked, "--index", path, "--out", folder / "values.csv")
+    yield f"value {subjects.height:,}, CLI", valued, "leaf matching", matching
+    index = comps.Index(path)
+    yield (
+        f"value {subjects.height:,}, Python",
+        call(index.value, subjects),
+        "leaf matching",
+        matching,
+    )
+    door = f"import duckdb; duckdb.connect({str(path / 'comps.duckdb')!r}, True).sql({BY_RUN!r}).show()"
+    yield (
+        "SQL, CLI",
+        run(COMPS, "sql", BY_RUN, "--index", path),
+        "a bare DuckDB client",
+        python(door),
+    )
+    if whole:
+        verifying = run(COMPS, "builds", "verify", "--index", path)
+        yield "verify, CLI", verifying, "the imports alone", python(IMPORTS)
+        yield "evaluate, CLI", run(COMPS, "evaluate", file, "--index", path), "training", trained
+
+
+def aerial(folder: Path) -> Iterator[Row]:
+    """The peers of these two take minutes, and stand in imagery.py and additions.py."""
+    from comps.demo.aerial_town import generate_aerial_town
+
+    (town := generate_aerial_town(600)).write_maps(folder)
+    town.write_orthophoto(photo := folder / "photo.tif")
+    town.sales.write_csv(file := folder / "sales.csv")
+    build = (COMPS, "build-index", file, "--index", folder / "index")
+    blind = run(*build)
+    yield "build with imagery, CLI", run(*build, "--images", photo), "the build without", blind
+    taught = ("--labels", folder / "labels.gpkg", "--area", folder / "labelled.gpkg")
+    run(COMPS, "additions", "train", photo, *taught, "--steps=60", "--out", folder / "model")
+    detect = ("detect", photo, "--model", folder / "model", "--out", folder / "found.gpkg")
+    reading = python(f"import rasterio; rasterio.open({str(photo)!r}).read()")
+    yield (
+        "additions detect, CLI",
+        run(COMPS, "additions", *detect, "--no-store"),
+        "reading the raster",
+        reading,
+    )
+
+
+def show(rows: Iterator[Row]) -> None:
+    for feature, ours, beside, theirs in rows:
+        memory = "" if np.isnan(ours.peak_mb) else f"{ours.peak_mb:,.0f} MB"
+        ratio = ours.seconds / theirs.seconds
         print(
-            f"cold query, {form}: {cold:.3f} s, {cold / floor:.2f} times the imports' {floor:.3f} s"
+            f"  {feature:24}{ours.seconds:9.4f} s {memory:>9} {ratio:7.2f} x {beside} "
+            f"({theirs.seconds:.4f} s)",
+            flush=True,
         )
-
-
-def time_warm_queries(subjects: pl.DataFrame, index: comps.Index) -> None:
-    for label, columns in (("described", subjects.columns), ("bare point", ["lat", "lon"])):
-        times = []
-        for subject in subjects.select(columns).head(300).iter_rows(named=True):
-            start = time.perf_counter()
-            index.query(**query_arguments(subject))
-            times.append(1000 * (time.perf_counter() - start))
-        usual, slow = np.quantile(times[1:], [0.5, 0.95])
-        print(f"warm query, {label}: median {usual:.1f} ms, 95th percentile {slow:.1f} ms")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sales", type=Path, nargs="?")
-    parser.add_argument("--generated", type=int, default=20_000, help="sales, without a file")
+    parser.add_argument("markets", nargs="*", default=[*SHAPES, "imagery"], help=", ".join(SHAPES))
     parser.add_argument("--subjects", type=int, default=100_000)
-    parser.add_argument("--index", type=Path, help="keep the index here, to reuse its model")
     given = parser.parse_args()
     logging.getLogger("comps").setLevel(logging.ERROR)
-    sales = read_sales(given.sales) if given.sales else comps.generate_town(given.generated).sales
-    subjects = make_subjects(sales, given.subjects)
-    print(f"{given.sales.name if given.sales else 'generated town'}: {sales.height:,} sales")
-    with tempfile.TemporaryDirectory() as scratch:
-        sales_file, subjects_file = Path(scratch, "sales.csv"), Path(scratch, "subjects.csv")
-        index = given.index or Path(scratch, "index")
-        sales.write_csv(sales_file)
-        subjects.write_csv(subjects_file)
-        for label in ("train and build", "build again"):
-            took = run(COMPS, "build-index", sales_file, "--index", index)
-            print(f"{label}: {took.seconds:.1f} s, {took.peak_mb:,.0f} MB")
-        time_cold_queries(subjects, index)
-        time_warm_queries(subjects, comps.Index(index))
-        took = run(COMPS, "value", subjects_file, "--index", index, "--out", Path(scratch, "v.csv"))
-        print(
-            f"comps value: {given.subjects / took.seconds:,.0f} subjects/s, {took.peak_mb:,.0f} MB"
-        )
-        start = time.perf_counter()
-        comps.Index(index).value(subjects)
-        print(f"Index.value: {given.subjects / (time.perf_counter() - start):,.0f} subjects/s")
-        took = run(
-            COMPS,
-            "sql",
-            "SELECT run, avg(distance_m) FROM comparables GROUP BY run",
-            "--index",
-            index,
-        )
-        print(f"comps sql over those comparables: {took.seconds:.2f} s")
+    helping = usual(run(COMPS, "--help") for _ in range(5))
+    show(iter([("--help, CLI", helping, "importing click", python("import click"))]))
+    for name in given.markets:
+        with TemporaryDirectory() as scratch:
+            print(name)
+            if name == "imagery":
+                show(aerial(Path(scratch)))
+                continue
+            sales = SHAPES[name]() if name in SHAPES else read_sales(Path(name))
+            subjects = make_subjects(sales, given.subjects, early=name == "thirty-years")
+            show(market(sales, subjects, Path(scratch), whole=name in ("small", "usual", "large")))
 
 
 if __name__ == "__main__":

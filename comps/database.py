@@ -17,6 +17,10 @@ def read_sql(name: str) -> str:
     return (_SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
 
 
+def sql_names(folder: str) -> list[str]:
+    return sorted(path.stem for path in (_SQL_FOLDER / folder).glob("*.sql"))
+
+
 def sql_text(text: object) -> str:
     """A string literal, for the few places where DuckDB takes no bound parameter."""
     return "'" + str(text).replace("'", "''") + "'"

@@ -13,6 +13,8 @@ from comps.cli import main
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
+pytest_plugins = ["browsing", "awkward"]
+
 
 @pytest.fixture(autouse=True)
 def progress_is_shown():

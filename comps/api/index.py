@@ -131,8 +131,21 @@ class Index:
         build, root, reading = self._current(), self.path if store else None, reading or Reading()
         return value_table(subjects, build, Options(**limits), as_of, reading, root, max_requests)
 
-    def sql(self, statement: str, parameters: Sequence[Any] = ()) -> "pl.DataFrame":
+    def sql(
+        self, statement: str, parameters: Sequence[Any] | Mapping[str, Any] = ()
+    ) -> "pl.DataFrame":
         """Run SQL over the index's tables. It cannot change them."""
+        bound = dict(parameters) if isinstance(parameters, Mapping) else list(parameters)
+        return self._run(statement, bound, {})
+
+    def recipe(self, name: str, parameters: Mapping[str, Any] | None = None) -> "pl.DataFrame":
+        """Run one of the statements in sql/recipes."""
+        from comps.api.recipes import find_recipe
+
+        (recipe := find_recipe(name)).check(parameters or {})
+        return self._run(recipe.statement, None, parameters or {})
+
+    def _run(self, statement: str, bound: object, variables: Mapping[str, Any]) -> "pl.DataFrame":
         import tempfile
 
         import polars as pl
@@ -143,7 +156,9 @@ class Index:
         ):
             try:
                 create_views(database, self.path, self._fixed or current(self.path, BUILDS))
-                return _as_frame(database.sql(statement, params=list(parameters) or None))
+                for name, value in variables.items():
+                    database.execute(f'SET VARIABLE "{name}" = ?', [value])
+                return _as_frame(database.sql(statement, params=bound or None))
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise CompsError(str(error)) from None
 

@@ -41,6 +41,7 @@ def evaluation_page(
         "dates": (values["date"].min(), values["date"].max()),
         "notes": notes,
         "columns": columns,
+        "by_price": PRICE_DECILE,
         "roc": _roc(roc, styles),
         "coverage": _coverage(curves.filter(grouping=OVERALL), None, styles, (340, 230)),
         "regions": [

@@ -1,6 +1,5 @@
 """The routes."""
 
-from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -9,13 +8,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from starlette.exceptions import HTTPException
 
-from comps.api.answer import Answer
 from comps.api.index import Index
 from comps.errors import CompsError, DamagedError
 from comps.progress import log
 from comps.server import messages, pages
 from comps.server.guard import Guard, refusal
 
+_REVIEW = "/review"
 # By reference, or FastAPI would give a refusal the media type of its route.
 _REFUSAL: dict[str, Any] = {
     "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
@@ -76,36 +75,31 @@ def _add_pages(app: FastAPI, index: Index) -> None:
     def review_script() -> Response:
         return Response(pages.review_script(), media_type="text/javascript")
 
-    def reviewed(question: messages.Question, show: Callable[[Answer], str]) -> Response:
-        """A slip in the form is part of the dialogue, so it is no failed request."""
-        try:
-            answer = index.query(**dict(question))
-        except DamagedError:
-            raise
-        except CompsError as error:
-            return refusal(200, str(error))
-        return JSONResponse({"answer": answer.to_dict(), "html": show(answer)})
-
-    @router.post("/review")
+    @router.post(_REVIEW)
     def review(question: messages.Question) -> Response:
-        return reviewed(question, lambda answer: pages.review_sheet(answer, index.build_of(answer)))
+        answer = index.query(**dict(question))
+        sheet = pages.review_sheet(answer, index.build_of(answer))
+        return JSONResponse({"answer": answer.to_dict(), "html": sheet})
 
-    @router.post("/review/report")
+    @router.post(f"{_REVIEW}/report")
     def review_report(question: messages.Question) -> Response:
-        return reviewed(question, index.report)
+        answer = index.query(**dict(question))
+        return JSONResponse({"answer": answer.to_dict(), "html": index.report(answer)})
 
     app.include_router(router)
 
 
-async def _explain(_: Request, error: Exception) -> Response:
+async def _explain(request: Request, error: Exception) -> Response:
+    # A slip in the review page's form is part of the dialogue, and no failed request.
+    mistaken = 200 if request.scope["path"].startswith(_REVIEW) else 422
     if isinstance(error, HTTPException):
         reason = f"{error.detail}. The routes are listed at /docs."
         return refusal(error.status_code, reason, headers=error.headers)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         where = ".".join(part for part in first["loc"][1:3] if isinstance(part, str))
-        return refusal(422, f"{where or 'The body'}: {first['msg']}. See /docs.")
+        return refusal(mistaken, f"{where or 'The body'}: {first['msg']}.")
     if isinstance(error, DamagedError):
         log.warning(str(error))  # It names paths, which are not for clients.
         return refusal(503, "The index is damaged. The server's log says what to do.")
-    return refusal(422, str(error))
+    return refusal(mistaken, str(error))

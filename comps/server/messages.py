@@ -21,7 +21,10 @@ class Question(BaseModel):
     """One subject, given by a point, a parcel id or both. A limit left out is the build's."""
 
     # These become the arguments of Index.query, whose `image` names a file. So none may be added.
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    # A limit on length also makes pydantic refuse text that is not valid Unicode.
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, str_max_length=1000
+    )
 
     lat: float | None = _optional("Latitude in WGS 84 degrees.")
     lon: float | None = _optional("Longitude in WGS 84 degrees.")

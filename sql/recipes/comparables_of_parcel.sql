@@ -1,0 +1,21 @@
+-- The stored comparables of one parcel, heaviest first, with the value that they give.
+--   parcel: its id. Required.
+--   run: a run of comps value. By default, the latest that valued the parcel.
+WITH valuation AS (
+    FROM valuations
+    WHERE parcel_id = coalesce(getvariable('parcel'), error('Name the parcel.'))::VARCHAR
+        AND run = coalesce(getvariable('run'), run)
+    -- An id starts with its time, and that of a roll has "roll-" in front.
+    ORDER BY replace(run, 'roll-', '') DESC, subject
+    LIMIT 1
+)
+
+SELECT
+    valuation.run,
+    valuation.date AS valuation_date,
+    valuation.status,
+    valuation.value,
+    comparables.* EXCLUDE (run, subject)
+FROM valuation
+LEFT JOIN comparables USING (run, subject)
+ORDER BY rank;

@@ -72,7 +72,7 @@ def time_endpoint(index: Path, address: str, parcels: list[str]) -> None:
             assert served == (200, answer.to_dict())
     python, endpoint = 1000 * np.median(times[10:], axis=0)
     print(
-        f"warm median: Python {python:.1f} ms, endpoint {endpoint:.1f} ms ({endpoint - python:+.1f})"
+        f"warm: Python {python:.1f} ms, endpoint {endpoint:.1f} ms ({endpoint - python:+.1f})"
     )
 
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+from contextlib import suppress
 
 import uvicorn
 
@@ -56,4 +57,5 @@ def serve(index: Index, host: str, port: int, token: str | None) -> None:
         address, port = listener.getsockname()[:2]
         shown = f"[{address}]" if ":" in address else address
         log.info(f"Serving build {build} at http://{shown}:{port}/ until Ctrl+C.")
-        server.run([listener])
+        with suppress(KeyboardInterrupt):  # uvicorn raises it again after a clean stop.
+            server.run([listener])

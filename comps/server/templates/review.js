@@ -33,15 +33,22 @@ async function post(route, body) {
   return reply.json().catch(() => ({ error: `The server answered with status ${reply.status}.` }));
 }
 
+// Only a sheet that answers the form as it stands may be printed or saved.
+function allowFiling(allowed) {
+  byId("print").disabled = byId("save").disabled = !allowed;
+}
+
 async function value() {
   const request = ++requests;
   sent = JSON.stringify(question());
   listJudged();
+  allowFiling(false);
   sheet.setAttribute("aria-busy", "true");
   const reply = await post("review", sent);
   if (request !== requests) return;
   byId("problem").textContent = reply.error ?? "";
-  byId("print").disabled = byId("save").disabled = sheet.classList.toggle("stale", !!reply.error);
+  sheet.classList.toggle("stale", !!reply.error);
+  allowFiling(!reply.error);
   if (reply.error) byId("now").textContent = byId("moved").textContent = "";
   else show(reply);
   sheet.setAttribute("aria-busy", "false");
@@ -77,6 +84,8 @@ function listJudged() {
 function forgetSubject() {
   for (const input of all("[data-attribute]")) input.value = "";
   judged.clear();
+  listJudged();
+  allowFiling(false);
   shown = null;
 }
 

@@ -71,9 +71,7 @@ def time_endpoint(index: Path, address: str, parcels: list[str]) -> None:
             times.append((between - start, time.perf_counter() - between))
             assert served == (200, answer.to_dict())
     python, endpoint = 1000 * np.median(times[10:], axis=0)
-    print(
-        f"warm: Python {python:.1f} ms, endpoint {endpoint:.1f} ms ({endpoint - python:+.1f})"
-    )
+    print(f"warm: Python {python:.1f} ms, endpoint {endpoint:.1f} ms ({endpoint - python:+.1f})")
 
 
 def ask_across_a_rebuild(index: Path, address: str, parcels: list[str], sales: Path) -> None:

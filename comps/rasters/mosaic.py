@@ -10,6 +10,7 @@ import numpy as np
 import pyproj
 from affine import Affine
 from PIL import Image
+from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
@@ -98,7 +99,7 @@ class Mosaic:
         for sheet in self.under(crs, grid, width, height):
             try:
                 part = self._resampled(sheet, crs, grid, width, height)
-            except RasterioError as error:
+            except (RasterioError, CPLE_BaseError) as error:
                 raise CorruptImageError(f"{sheet.path}: {error.__cause__ or error}") from None
             if part is not None:
                 if not filled.any() and part[1].all():

@@ -2,8 +2,7 @@
 --   area: a column of the parcels table, such as a postcode. By default, h3_cell.
 --   run: a run of comps value, or a roll. By default, the latest.
 WITH areas AS (
-    SELECT parcel_id, COLUMNS(lambda name: name = coalesce(getvariable('area'), 'h3_cell')) AS area
-    FROM parcels
+    SELECT parcel_id, COLUMNS([coalesce(getvariable('area'), 'h3_cell')]) AS area FROM parcels
 )
 
 SELECT

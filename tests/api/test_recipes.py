@@ -55,7 +55,8 @@ def test_the_largest_moves_are_between_the_last_two_rolls(stored):
     index = stored[0]
     rolls = index.sql("FROM valuations WHERE run LIKE 'roll-%' ORDER BY run, parcel_id")
     earlier, later = rolls.partition_by("run")
-    moved = later.with_columns(size=(later["value"] / earlier["value"]).log().abs())
+    moved = later.join(earlier, "parcel_id")
+    moved = moved.with_columns(size=(moved["value"] / moved["value_right"]).log().abs())
     found = index.recipe("largest_moves", {"top": "5"})
     assert found["parcel_id"].equals(moved.sort("size", descending=True)["parcel_id"][:5])
     assert found["since", "run"].row(0) == (earlier["run"][0], later["run"][0])
@@ -157,7 +158,10 @@ def test_parameters_are_bound_and_never_spliced(stored, cli):
         ("--recipe ratio_studdy", "Did you mean ratio_study?"),
         ("--recipe ../schema", "There is no recipe"),
         ("--recipe largest_moves --param tops=3", "Did you mean top?"),
-        ("--recipe values_by_area --param area=postcode", "No matching columns"),
+        (
+            "--recipe values_by_area --param area=postcode",
+            '"postcode" was selected but was not found',
+        ),
         ("--recipe comparables_of_parcel", "--param parcel=VALUE"),
     ],
 )

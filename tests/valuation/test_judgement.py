@@ -244,3 +244,16 @@ def test_an_answer_carries_the_question_that_repeats_it(cli, index, unseen, usua
     words = shlex.split(" ".join(repeating_command(answer.question, answer.build)))[1:]
     again = cli(*words, "--format", "json", "--index", index.path).stdout
     assert json.loads(again) == answer.to_dict()
+
+
+def test_the_source_method_takes_a_pinned_sale_however_dissimilar(awkward):
+    sale, other = awkward.sql("FROM sales ORDER BY price")[[100, -1]].iter_rows(named=True)
+    question = {"parcel": sale["parcel_id"], "pin": [other["sale_id"]]}
+    assert len(adds_up(awkward.query(**question, min_similarity=1)).comps) == 1
+    answer = adds_up(awkward.query(**question, min_similarity=0))
+    assert len(answer.comps) == 10 and other["sale_id"] in pinned(answer)
+
+
+def test_undated_sales_have_no_age(awkward):
+    with pytest.raises(comps.CompsError, match="no dates"):
+        awkward.query(13.6, 100.7, max_age_days=30)

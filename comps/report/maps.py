@@ -72,15 +72,17 @@ def distance_text(metres: float) -> str:
 
 
 def markers(frame: Frame, lat: Numbers, lon: Numbers) -> list[Marker]:
-    """Each number goes to the nearest spot that hides neither another nor the centre."""
+    """Each number goes to the nearest spot clear of the others, the centre, scale and arrow."""
     turns = np.exp(2j * np.pi * np.arange(16) / 16)
     steps = np.array([0, *(turn * ring * _MARKER_PX for ring, turn in product(range(1, 9), turns))])
     x, y = frame.place(lat, lon)
-    taken, found, edge = [frame.px / 2 * (1 + 1j)], [], (frame.px - _MARKER_PX) / 2
+    centre, edge = frame.px / 2 * (1 + 1j), (frame.px - _MARKER_PX) / 2
+    scale_bar = np.arange(12, frame.scale_bar()[0] + 20, 10) + 1j * (frame.px - 17)
+    taken, found = [centre, complex(frame.px - 14, 19), *scale_bar], []
     for point in x + 1j * y:
         spots = point + steps
         free = np.abs(spots[:, None] - taken).min(axis=1) >= _MARKER_PX
-        free &= np.maximum(*np.abs([(spots - taken[0]).real, (spots - taken[0]).imag])) <= edge
+        free &= np.maximum(*np.abs([(spots - centre).real, (spots - centre).imag])) <= edge
         taken.append(spot := complex(spots[free.argmax()]))
         found.append(Marker(*np.round([point.real, point.imag, spot.real, spot.imag], 1).tolist()))
     return found

@@ -117,7 +117,7 @@ def market(sales: pl.DataFrame, subjects: pl.DataFrame, folder: Path, whole: boo
         "leaf matching",
         matching,
     )
-    door = f"import duckdb; duckdb.connect({str(path / 'comps.duckdb')!r}, True).sql({BY_RUN!r}).show()"
+    door = f"import duckdb; duckdb.connect('{path}/comps.duckdb', True).sql('{BY_RUN}').show()"
     yield (
         "SQL, CLI",
         run(COMPS, "sql", BY_RUN, "--index", path),

@@ -7,6 +7,7 @@ from comps.features.properties import take
 from comps.inputs.market import Market
 from comps.inputs.subjects import Subjects
 from comps.store.builds import Build
+from comps.tasks import in_threads
 from comps.valuation.batch import Options, value_batch
 
 _MOST_SHRINKAGE = 0.1
@@ -63,7 +64,8 @@ def _values(build: Build, like: Build) -> np.ndarray:
 
 def check_values(earlier: Build, build: Build, *, force: bool) -> dict[str, float | None]:
     """Returns what was measured, as shares. Builds of different territory do not compare."""
-    moved = np.log(_values(build, earlier) / _values(earlier, earlier))
+    now, then = in_threads(lambda one: _values(one, earlier), [build, earlier])
+    moved = np.log(now / then)
     moved, error, before = moved[np.isfinite(moved)], usual_error(build), usual_error(earlier)
     if len(moved) < _FEWEST_PROBES:
         return {"value_shift": None, "previous_error": before}

@@ -62,7 +62,13 @@ def column_keys(ids: pl.Series) -> np.ndarray:
 
 def id_bytes(ids: pl.Series) -> np.ndarray:
     """Ids in a form that can be memory-mapped. A missing one is empty."""
-    return np.array(ids.fill_null("").cast(pl.Binary).to_list(), dtype=bytes)
+    text, width = (
+        pl.first().fill_null(""),
+        ids.to_frame().select(pl.first().str.len_bytes().max()).item() or 1,
+    )
+    padded = text.str.pad_end(width - text.str.len_bytes() + text.str.len_chars(), "\0")
+    matrix = padded.cast(pl.Binary).bin.reinterpret(dtype=pl.Array(pl.UInt8, width))
+    return ids.to_frame().select(matrix).to_series().to_numpy().view(f"S{width}").ravel()
 
 
 def id_texts(ids: np.ndarray) -> pl.Series:

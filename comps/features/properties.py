@@ -59,8 +59,14 @@ class Seekers(NamedTuple):
 
 def take(record: Record, rows: Any) -> Record:
     """The same record of arrays, with only the given rows."""
-    parts = (take(part, rows) if isinstance(part, tuple) else part[rows] for part in record)
-    return type(record)(*parts)
+    listed = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+
+    def taken(part: Any) -> Any:
+        if isinstance(part, tuple):
+            return take(part, rows)
+        return part.take(rows, axis=0) if listed else part[rows]  # take is the quicker.
+
+    return type(record)(*map(taken, record))
 
 
 def concatenate(records: list[Record]) -> Record:
@@ -103,6 +109,14 @@ def matching_rows(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
     found = np.empty(len(keys), int)
     found[asked] = order[np.searchsorted(among[order], keys[asked]).clip(max=len(among) - 1)]
     return np.where(among[found] == keys, found, -1)
+
+
+def by_key_and_day(key: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """The order that `np.lexsort((day, key))` gives, several times sooner."""
+    order = np.argsort(key)
+    rank = np.cumsum(np.diff(key[order], prepend=key[order[:1]]) != 0)
+    order = np.sort((rank << 32) + order) & 0xFFFFFFFF
+    return order[np.argsort((rank << 32) + day[order], kind="stable")]
 
 
 def groups(keys: np.ndarray) -> list[np.ndarray]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from comps.errors import CompsError, DamagedError
+from comps.tasks import in_threads
 
 FORMAT_VERSION = 1
 BUILDS, MODELS, RESULTS = "builds", "models", "results"
@@ -119,10 +120,11 @@ def _checksum(path: Path) -> int:
 
 def write_manifest(folder: Path, facts: dict[str, Any]) -> None:
     """Record the facts, and each file's size, time and checksum."""
+    paths = sorted(filter(Path.is_file, folder.rglob("*")))
     files = {
-        path.relative_to(folder).as_posix(): [status.st_size, status.st_mtime_ns, _checksum(path)]
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and (status := path.stat())
+        path.relative_to(folder).as_posix(): [status.st_size, status.st_mtime_ns, checksum]
+        for path, checksum in zip(paths, in_threads(_checksum, paths), strict=True)
+        if (status := path.stat())
     }
     manifest = {"format": FORMAT_VERSION, **facts, "files": files}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")

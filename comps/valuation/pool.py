@@ -14,6 +14,7 @@ from comps.features.properties import (
     Properties,
     Record,
     Sales,
+    by_key_and_day,
     concatenate,
     matching_rows,
     row_keys,
@@ -109,7 +110,7 @@ def build_pool(sales: Sales, tower: Tower, earlier: Judged | None = None) -> Poo
     """`earlier` must come from the same tower."""
     content = row_keys(*sales.properties)
     judged = redo_changed(partial(_judge, tower), sales.properties, content, earlier)
-    order = np.lexsort((sales.properties.day, judged.cell))
+    order = by_key_and_day(judged.cell, sales.properties.day)
     sales, judged = take(sales, order), take(judged, order)
     properties, own = sales.properties, (np.arange(len(order)), sales.fold)
     excess = np.log(sales.price)[:, None] - judged.log_value
@@ -134,7 +135,8 @@ def build_pool(sales: Sales, tower: Tower, earlier: Judged | None = None) -> Poo
 
 def _next_sale_day(sales: Sales) -> np.ndarray:
     day, key = sales.properties.day, sales.parcel_key
-    order = np.lexsort((sales.frame_row, day, key))
+    as_read = np.argsort(sales.frame_row)
+    order = as_read[by_key_and_day(key[as_read], day[as_read])]
     resold = key[order[1:]] == key[order[:-1]]
     next_day = np.full(len(day), NEVER, np.int32)
     next_day[order[:-1][resold]] = day[order[1:][resold]]

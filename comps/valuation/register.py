@@ -6,7 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from comps.features.geo import latlon_to_xyz
-from comps.features.properties import NO_FOLD, Properties, concatenate, take
+from comps.features.properties import (
+    NO_FOLD,
+    Properties,
+    by_key_and_day,
+    concatenate,
+    row_keys,
+    take,
+)
 from comps.valuation.pool import Pool
 
 REACH_M = 20.0  # A point this close to a parcel's own point means that parcel.
@@ -86,7 +93,7 @@ def build_register(
     )
     listed = Records(keys, parcel_ids, parcels, np.full(len(keys), NO_FOLD, "i1"), none)
     records = concatenate([sold, listed])
-    records = take(records, np.lexsort((records.properties.day, records.key)))
+    records = take(records, by_key_and_day(records.key, records.properties.day))
     position = np.arange(len(records.key))
     first = np.diff(records.key, prepend=~records.key[0]) != 0
 
@@ -101,10 +108,11 @@ def build_register(
 
 def _sites(records: Records) -> Sites:
     lat, lon = records.properties.lat, records.properties.lon
-    point = latlon_to_xyz(lat, lon)
-    box = _boxes(point)
-    order = np.lexsort((lon, lat, box))
-    start = np.flatnonzero(np.append(True, (np.diff(lat[order]) != 0) | (np.diff(lon[order]) != 0)))
-    keys = records.key[order]
-    shared = np.minimum.reduceat(keys, start) != np.maximum.reduceat(keys, start)
-    return Sites(box[order[start]], point[order[start]], order[start], shared)
+    spot = row_keys(lat, lon)
+    order = np.argsort(spot)
+    start = np.flatnonzero(np.diff(spot[order], prepend=~spot[order[0]]))
+    # Records are in order of parcel, so a point's first and last show whether it has several.
+    first, last = np.minimum.reduceat(order, start), np.maximum.reduceat(order, start)
+    point = latlon_to_xyz(lat[first], lon[first])
+    sites = Sites(_boxes(point), point, first, records.key[first] != records.key[last])
+    return take(sites, np.argsort(sites.box))

@@ -22,7 +22,7 @@ ROLES = ["sale_id", "parcel_id", "lat", "lon", "date", "price"]
 ARMS = {
     "efficientnet": {},
     "clip": {"encoder": "open_clip:hf-hub:timm/vit_base_patch32_clip_224.openai"},
-    "fine-tuned": {"fine_tune": True},
+    "fine-tuned": {"fine_tune": True, "fine_tune_steps": 80},
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from comps.database import connect, read_sql
 from comps.features.geo import EARTH_RADIUS_M
 from comps.features.properties import take
-from comps.retrieval.shards import Grid, Shards, search
+from comps.retrieval.shards import Asked, Grid, Shards, search
 
 _MOST_PAIRS = 500_000  # In one round of searching, which bounds its memory.
 
@@ -42,12 +42,17 @@ class Candidates(NamedTuple):
 
 
 class Retriever(NamedTuple):
-    """`is_category` gives the kind of each column of `compared`."""
+    """`is_category` gives the kind of each column of `compared`.
+
+    `placed` says that the vectors hold the position in kilometres, so that two are never nearer
+    than their points are.
+    """
 
     grid: Grid
     shards: Shards
     sales: Side
     is_category: tuple[bool, ...]
+    placed: bool
 
     def find(
         self,
@@ -91,9 +96,8 @@ class Retriever(NamedTuple):
     ) -> np.ndarray:
         """Fill in `found` for the block, and return its subjects that need a deeper search."""
         side = take(subjects, block)
-        nearness, rows = search(
-            self.grid, self.shards, side.point, vectors[block], side.limit_day, radius_m, depth
-        )
+        asked = Asked(side.point, vectors[block], side.limit_day)
+        nearness, rows = search(self.grid, self.shards, asked, radius_m, depth, placed=self.placed)
         allowed = rows if allows is None else np.where(allows(block, rows), rows, -1)
         pair, distance_m, days_apart, differences = self.compare(side, allowed, radius_m)
         eligible = np.zeros(rows.shape, bool)
@@ -122,20 +126,14 @@ class Retriever(NamedTuple):
         Without a radius, no rule applies.
         """
         pair = np.flatnonzero(rows >= 0)
-        distinct, sale_number = np.unique(rows.ravel()[pair], return_inverse=True)
-        tables = {
-            "proposed": {
-                "pair": pair,
-                "subject_number": pair // rows.shape[1],
-                "sale_number": sale_number,
-            },
-            "subjects": _columns(subjects, "subject_number", "before_day"),
-            "proposed_sales": _columns(take(self.sales, distinct), "sale_number", "next_day"),
+        proposed = {
+            "pair": pair,
+            **_columns(take(subjects, pair // rows.shape[1]), "subject", "before_day"),
+            **_columns(take(self.sales, rows.ravel()[pair]), "sale", "next_day"),
         }
         if not hasattr(_per_thread, "database"):
             _per_thread.database = connect()
-        for name, table in tables.items():
-            _per_thread.database.register(name, table)
+        _per_thread.database.register("proposed", proposed)
         limits = {"radius_m": radius_m, "earth_radius_m": EARTH_RADIUS_M}
         result = _per_thread.database.execute(_statement(self.is_category), limits).fetchnumpy()
         pair, distance_m, days_apart, *columns = result.values()
@@ -148,17 +146,18 @@ class Retriever(NamedTuple):
 _per_thread = threading.local()
 
 
-def _columns(side: Side, number: str, limit: str) -> dict[str, np.ndarray]:
-    columns = {number: np.arange(len(side.day)), limit: side.limit_day, "day": side.day}
-    columns |= {"parcel_key": side.parcel_key} | dict(zip("xyz", side.point.T.copy(), strict=True))
-    return columns | {f"a{i}": values for i, values in enumerate(side.compared.T.copy())}
+def _columns(side: Side, prefix: str, limit: str) -> dict[str, np.ndarray]:
+    columns = {limit: side.limit_day, "day": side.day, "parcel_key": side.parcel_key}
+    columns |= dict(zip("xyz", side.point.T.copy(), strict=True))
+    columns |= {f"a{i}": values for i, values in enumerate(side.compared.T.copy())}
+    return {f"{prefix}_{name}": values for name, values in columns.items()}
 
 
 @cache
 def _statement(is_category: tuple[bool, ...]) -> str:
     number, category = read_sql("differences").splitlines()[-2:]
     differences = (
-        (category if flag else number).replace(".category", f".a{i}").replace(".number", f".a{i}")
+        (category if flag else number).replace("_category", f"_a{i}").replace("_number", f"_a{i}")
         + f" AS difference_{i}"
         for i, flag in enumerate(is_category)
     )

@@ -8,7 +8,7 @@ import faiss
 import numpy as np
 
 from comps.features.geo import latlon_to_xyz, parent_cells, squared_distances
-from comps.features.properties import Properties, groups
+from comps.features.properties import Properties, groups, take
 from comps.tasks import run_tasks
 
 CELL_RESOLUTION = 7
@@ -19,7 +19,7 @@ Shards = Mapping[int, faiss.Index]
 # A vector's id is its day, then its row, so a range of ids is a range of dates.
 _ROW_BITS = 31
 _DAY_ZERO = -(2**30)
-_ROUNDING_M = 1.0
+_ROUNDING_M = 2.0
 
 
 class Extents(NamedTuple):
@@ -33,10 +33,10 @@ class Extents(NamedTuple):
     centre: np.ndarray
     reach_m: np.ndarray
 
-    def touching(self, points: np.ndarray, radius_m: float, among: np.ndarray) -> np.ndarray:
-        """[points, among]: whether the cell may hold a sale within the radius of the point."""
-        limit = self.reach_m[among] + radius_m + _ROUNDING_M
-        return squared_distances(points, self.centre[among]) <= limit**2
+    def gaps_m(self, points: np.ndarray, among: slice) -> np.ndarray:
+        """[points, among]: no sale of the cell is nearer to the point. Negative within its ball."""
+        apart = np.sqrt(squared_distances(points, self.centre[among]))
+        return apart - self.reach_m[among] - _ROUNDING_M
 
 
 def _extents(cells: np.ndarray, points: np.ndarray) -> Extents:
@@ -99,33 +99,38 @@ def build_shards(sales: Properties, cells: np.ndarray, vectors: np.ndarray) -> t
     return grid, dict(zip(grid.shards.cell.tolist(), run_tasks(_build_shard, members), strict=True))
 
 
+class Asked(NamedTuple):
+    point: np.ndarray
+    vector: np.ndarray
+    before_day: np.ndarray
+
+
 def search(
-    grid: Grid,
-    shards: Shards,
-    points: np.ndarray,
-    vectors: np.ndarray,
-    before_day: np.ndarray,
-    radius_m: float,
-    depth: int,
+    grid: Grid, shards: Shards, asked: Asked, radius_m: float, depth: int, *, placed: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `depth` nearest vectors among earlier sales in cells that touch each point's disk.
 
     Returns squared distances and rows, both [points, depth], nearest first and newest among
-    equals. Short results are padded with infinity and -1.
+    equals. Short results are padded with infinity and -1. The cells under a point go first: with
+    `placed` vectors, what they hold rules out every cell that lies further off.
     """
     faiss.omp_set_num_threads(1)
-    distance = np.full((len(points), depth), np.inf, np.float32)
-    ids = np.full((len(points), depth), -1, np.int64)
-    touching = grid.shards.touching(points, radius_m, np.arange(len(grid.shards.cell)))
+    distance = np.full((len(asked.point), depth), np.inf, np.float32)
+    ids = np.full(distance.shape, -1, np.int64)
+    touching, visits = grid.shards.gaps_m(asked.point, slice(None)) <= radius_m, []
     for number in np.flatnonzero(touching.any(axis=0)):
-        near = np.flatnonzero(touching[:, number])
-        cells = np.arange(grid.first_cell[number], grid.first_cell[number + 1])
-        cover = grid.cells.touching(points[near], radius_m, cells)
-        near, cover = near[cover.any(axis=1)], cover[cover.any(axis=1)]
-        if len(near):
-            shard = shards[int(grid.shards.cell[number])]
-            found, found_ids = _search_shard(shard, vectors[near], cover, before_day[near], depth)
-            _merge(distance, ids, near, found, found_ids)
+        near, cells = np.flatnonzero(touching[:, number]), slice(*grid.first_cell[number:][:2])
+        visits.append((number, near, grid.cells.gaps_m(asked.point[near], cells)))
+    for under in (True, False):
+        for number, near, gaps_m in visits:
+            reach_m = (
+                np.minimum(radius_m, 1001 * np.sqrt(distance[near, -1:])) if placed else radius_m
+            )
+            cover = gaps_m <= 0 if under else (gaps_m > 0) & (gaps_m <= reach_m)
+            if (some := cover.any(axis=1)).any():
+                shard, part = shards[int(grid.shards.cell[number])], take(asked, near[some])
+                found = _search_shard(shard, part.vector, cover[some], part.before_day, depth)
+                _merge(distance, ids, near[some], *found)
     tied = np.flatnonzero(((distance[:, 1:] == distance[:, :-1]) & (ids[:, 1:] >= 0)).any(axis=1))
     ids[tied] = np.take_along_axis(ids[tied], np.lexsort((-ids[tied], distance[tied])), axis=1)
     return distance, np.where(ids < 0, -1, ids & (2**_ROW_BITS - 1))

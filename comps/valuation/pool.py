@@ -68,7 +68,7 @@ class Pool(NamedTuple):
 
     def retriever(self, tower: Tower) -> Retriever:
         kinds = (False,) * tower.colours + tuple(tower.scaling.is_category[tower.compared].tolist())
-        return Retriever(self.grid, self.shards, self.side, kinds)
+        return Retriever(self.grid, self.shards, self.side, kinds, placed=True)
 
 
 def side_of(properties: Properties, limit_day: np.ndarray, key: np.ndarray, tower: Tower) -> Side:

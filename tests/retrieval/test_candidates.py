@@ -26,7 +26,13 @@ def scatter(random, centre, count, spread_m):
     return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
 
 
-def make_sales(random, centre, count, spread_m, distinct_points, distinct_vectors):
+def place_km(lat, lon, centre):
+    """In binary steps of under a metre, so that near distances are exact in float32."""
+    offset = latlon_to_xyz(lat, lon) - latlon_to_xyz(*map(np.array, centre))
+    return (np.round(offset * 1.024) / 1024).astype(np.float32)
+
+
+def make_sales(random, centre, count, spread_m, distinct_points, distinct_vectors, placed=False):
     lat, lon = scatter(random, centre, distinct_points, spread_m)
     point, day = random.integers(distinct_points, size=count), random.integers(-20, 40, count)
     cell = latlon_to_cells(lat[point], lon[point], CELL_RESOLUTION)
@@ -39,11 +45,13 @@ def make_sales(random, centre, count, spread_m, distinct_points, distinct_vector
         next_day[own[:-1]] = day[own[1:]]
     # Whole numbers, so that distances are exact and ties are real.
     vectors = random.integers(0, distinct_vectors, (count, 4)).astype(np.float32)
+    if placed:
+        vectors = np.hstack([vectors / 64, place_km(lat, lon, centre)])
     compared = random.choice([0, 1, 2.5, np.nan], (count, 2)).astype(np.float32)
     sales = Properties(lat, lon, day, compared, np.zeros((count, 0)))
     grid, shards = build_shards(sales, cell[order], vectors)
     side = Side(latlon_to_xyz(lat, lon), day, next_day, key, compared)
-    return sales, vectors, Retriever(grid, shards, side, (False, True))
+    return sales, vectors, Retriever(grid, shards, side, (False, True), placed)
 
 
 def brute_force(sales, vectors, keys, lat, lon, before_day, own_key, vector, radius_m, count):
@@ -60,7 +68,7 @@ def brute_force(sales, vectors, keys, lat, lon, before_day, own_key, vector, rad
 
 
 @pytest.mark.parametrize("place", PLACES)
-@settings(max_examples=25)
+@settings(max_examples=40)
 @given(
     seed=st.integers(0, 10**6),
     sales_count=st.sampled_from([1, 6, 80, 500]),
@@ -69,19 +77,22 @@ def brute_force(sales, vectors, keys, lat, lon, before_day, own_key, vector, rad
     distinct_vectors=st.sampled_from([1, 3, 50]),
     radius_m=st.sampled_from([200.0, 3000.0, 40_000.0]),
     count=st.sampled_from([1, 10, 40]),
+    placed=st.booleans(),
 )
 def test_retrieval_equals_brute_force(
-    place, seed, sales_count, spread_m, distinct_points, distinct_vectors, radius_m, count
+    place, seed, sales_count, spread_m, distinct_points, distinct_vectors, radius_m, count, placed
 ):
     random = np.random.default_rng(seed)
     sales, vectors, retriever = make_sales(
-        random, PLACES[place], sales_count, spread_m, distinct_points, distinct_vectors
+        random, PLACES[place], sales_count, spread_m, distinct_points, distinct_vectors, placed
     )
     lat, lon = scatter(random, PLACES[place], 12, spread_m)
     lat[0], lon[0] = sales.lat[0], sales.lon[0]
     before_day = random.choice([-20, -18, 0, 25, 41], 12).astype(np.int32)
     keys = random.integers(0, sales_count + 1, 12)
     queries = random.integers(0, distinct_vectors, (12, 4)).astype(np.float32)
+    if placed:
+        queries = np.hstack([queries / 64, place_km(lat, lon, PLACES[place])])
     subjects = Side(latlon_to_xyz(lat, lon), before_day, before_day, keys, np.ones((12, 2), "f4"))
 
     found = retriever.find(subjects, queries, radius_m, count)

@@ -52,7 +52,7 @@ class PairSampler:
         side = side_of(sold, side.limit_day, side.parcel_key, self.comparing_all)
         self.by_embedding = pool._replace(side=side).retriever(self.comparing_all)
         _, shards = build_shards(sold, pool.judged.cell, self._directions(len(sold.day)))
-        self.at_random = self.by_embedding._replace(shards=shards)
+        self.at_random = self.by_embedding._replace(shards=shards, placed=False)
 
     def _directions(self, count: int) -> np.ndarray:
         vectors = self.random.normal(size=(count, _RANDOM_WIDTH)).astype(np.float32)

@@ -34,12 +34,14 @@ class Judged(NamedTuple):
 
     `content` identifies all that the tower read. `estimate` is the mean of its members, as subjects
     get it. `log_value` is each member's value on the day, and last their mean, before the market.
+    `imagery` is the part of each member's value that the picture gives.
     """
 
     content: np.ndarray
     cell: np.ndarray
     estimate: Estimate
     log_value: np.ndarray
+    imagery: np.ndarray
 
 
 class Pool(NamedTuple):
@@ -103,6 +105,7 @@ def _judge(tower: Tower, properties: Properties) -> Judged:
         cell=latlon_to_cells(properties.lat, properties.lon, CELL_RESOLUTION),
         estimate=members.of_members(np.full(len(value), NO_FOLD)),
         log_value=np.column_stack([value, value.mean(axis=1)]),
+        imagery=members.imagery,
     )
 
 
@@ -114,7 +117,8 @@ def build_pool(sales: Sales, tower: Tower, earlier: Judged | None = None) -> Poo
     sales, judged = take(sales, order), take(judged, order)
     properties, own = sales.properties, (np.arange(len(order)), sales.fold)
     excess = np.log(sales.price)[:, None] - judged.log_value
-    market = fit_market_index(properties.day, excess[own])
+    # A picture may be years newer than its sale, so it has no say in how the market moved.
+    market = fit_market_index(properties.day, (excess[:, :-1] + judged.imagery)[own])
     residual = excess - market.level_on(properties.day)[:, None]
     vectors = tower.embed(properties, judged.estimate.likeness, sold=True)
     grid, shards = build_shards(properties, judged.cell, vectors)

@@ -88,6 +88,8 @@ def test_a_parcel_with_no_image_is_valued_and_that_is_no_signal(green, blind):
     subjects = green.inputs["parcels"].tail(50)
     seen, unseen = (index.value(subjects, store=False) for index in (green.index, blind))
     assert not seen["has_image"].any() and seen["flags"].str.contains("no_image").all()
+    levels = [index.sql("FROM market_index")["level"] for index in (green.index, blind)]
+    assert (levels[0] - levels[1]).abs().max() < 0.001
     assert abs((seen["value"] / unseen["value"]).log().mean()) < 0.015
 
 

@@ -41,8 +41,8 @@ def serving(index: Path) -> Iterator[str]:
             server.terminate()
 
 
-def post(connection: HTTPConnection, parcel: str) -> tuple[int, dict]:
-    body = json.dumps({"parcel": parcel}).encode()
+def post(connection: HTTPConnection, **question: object) -> tuple[int, dict]:
+    body = json.dumps(question, default=str).encode()
     connection.request("POST", "/query", body, {"Content-Type": "application/json"})
     reply = connection.getresponse()
     return reply.status, json.load(reply)
@@ -67,7 +67,7 @@ def time_endpoint(index: Path, address: str, parcels: list[str]) -> None:
             start = time.perf_counter()
             answer = engine.query(parcel=parcel)
             between = time.perf_counter()
-            served = post(connection, parcel)
+            served = post(connection, parcel=parcel)
             times.append((between - start, time.perf_counter() - between))
             assert served == (200, answer.to_dict())
     python, endpoint = 1000 * np.median(times[10:], axis=0)
@@ -82,7 +82,7 @@ def ask_across_a_rebuild(index: Path, address: str, parcels: list[str], sales: P
         with closing(HTTPConnection(address)) as connection:
             while not last:
                 last, start = done.is_set(), time.perf_counter()
-                status, answer = post(connection, next(asking))
+                status, answer = post(connection, parcel=next(asking))
                 replies.append((status, answer.get("build"), time.perf_counter() - start))
         return replies
 

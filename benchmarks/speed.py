@@ -4,14 +4,12 @@ python benchmarks/speed.py [SHAPE | SALES.csv | imagery]... [--subjects 100000]
 """
 
 import argparse
-import http.client
-import json
 import logging
-import re
-import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import timedelta
+from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +18,7 @@ import numpy as np
 import polars as pl
 from leaf_matching import LeafMatching
 from measuring import COMPS, Run, call, query_arguments, read_sales, run, usual
+from serving import post, serving
 from shapes import SHAPES
 
 import comps
@@ -74,24 +73,9 @@ def queries(subjects: pl.DataFrame, sales: pl.DataFrame, path: Path) -> Iterator
         "the query",
         warm,
     )
-    yield "query, HTTP", served(asked, path), "the Python call", warm
-
-
-def served(asked: list[dict], path: Path) -> Run:
-    command = [COMPS, "serve", "--port=0", "--index", path]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            client = http.client.HTTPConnection(re.search("//(.*)/", server.stderr.readline())[1])
-
-            def post(question: dict) -> None:
-                body = json.dumps(question, default=str)
-                client.request("POST", "/query", body, {"Content-Type": "application/json"})
-                reply = client.getresponse()
-                assert reply.read() and reply.status == 200
-
-            return usual(call(post, question) for question in asked)
-        finally:
-            server.terminate()
+    with serving(path) as address, closing(HTTPConnection(address)) as client:
+        assert post(client, **asked[0])[0] == 200
+        yield "query, HTTP", usual(call(post, client, **a) for a in asked), "the Python call", warm
 
 
 def market(sales: pl.DataFrame, subjects: pl.DataFrame, folder: Path, whole: bool) -> Iterator[Row]:

@@ -8,7 +8,7 @@ from comps.inputs.market import Market
 from comps.inputs.subjects import Subjects
 from comps.store.builds import Build
 from comps.tasks import in_threads
-from comps.valuation.batch import Options, value_batch
+from comps.valuation.batch import Options, stored_images, value_batch
 
 _MOST_SHRINKAGE = 0.1
 _MOST_SHIFT = 0.05  # Of the median value, beyond what the dates between two builds explain.
@@ -52,12 +52,7 @@ def _values(build: Build, like: Build) -> np.ndarray:
         problems={},
     )
     batch = value_batch(
-        subjects,
-        build.model,
-        build.pool,
-        build.register,
-        Options(method="adjusted"),
-        lambda _, completed: completed.properties.image,
+        subjects, build.model, build.pool, build.register, Options(method="adjusted"), stored_images
     )
     return batch.valuations.value
 

@@ -14,6 +14,7 @@ from comps.api.overrides import compared
 from comps.api.subject_images import look_with
 from comps.database import NO_DOWNLOADS
 from comps.errors import CompsError
+from comps.imagery.allowance import Allowance
 from comps.inputs.cells import day_date
 from comps.inputs.schema import Reading
 from comps.inputs.subjects import one_subject
@@ -46,12 +47,14 @@ class Index:
     """An index folder. Each call answers from the build that is current when the call starts.
 
     Keep the object to keep that build warm. Threads may share it. With `build`, it answers from
-    that one instead, to repeat an old answer.
+    that one instead, to repeat an old answer. Over its whole life, it makes no more web requests
+    for imagery than the build's `max_requests`.
     """
 
     def __init__(self, path: str | Path = "index", *, build: str | None = None) -> None:
         self.path = Path(path).absolute()
         self._build: Build | None = None
+        self._allowance = Allowance()
         if not (self.path / DOOR).exists():  # An evaluation makes one before there is a build.
             current_build(Path(path))
         self._fixed = None if build is None else find_build(self.path, build)
@@ -85,7 +88,8 @@ class Index:
         """
         build, options = self._current(), Options(pin=pin, own=own, **limits)
         subject = one_subject(build.model.schema, lat, lon, parcel, as_of, attributes or {})
-        look = look_with(build, image)
+        notes: list[str] = []
+        look = look_with(build, self._allowance, image=image, notes=notes)
 
         def answer(options: Options) -> Answer:
             batch = value_batch(subject, build.model, build.pool, build.register, options, look)
@@ -93,7 +97,8 @@ class Index:
                 raise CompsError(
                     f"The index has no parcel {parcel}. Check the id, or give --lat and --lon."
                 )
-            return make_answer(subject, batch, build, options, attributes or {}, image)
+            made = make_answer(subject, batch, build, options, attributes or {}, image)
+            return made._replace(notes=made.notes + notes)
 
         theirs = answer(options)
         return compared(theirs, answer(options._replace(own=(), pin=()))) if own else theirs
@@ -125,11 +130,14 @@ class Index:
 
         `as_of` dates the subjects that have no date. Unless `store` is false, the rows also go to
         the `valuations` table, and their comparables to `comparables`, under one `run`.
+        `max_requests` gives this call an allowance of web requests of its own.
         """
         from comps.api.valuing import value_table
 
         build, root, reading = self._current(), self.path if store else None, reading or Reading()
-        return value_table(subjects, build, Options(**limits), as_of, reading, root, max_requests)
+        allowance = self._allowance if max_requests is None else Allowance()
+        look = look_with(build, allowance, max_requests=max_requests)
+        return value_table(subjects, build, Options(**limits), as_of, reading, root, look)
 
     def sql(
         self, statement: str, parameters: Sequence[Any] | Mapping[str, Any] = ()

@@ -15,7 +15,7 @@ from comps.store.builds import PARCELS, load_build
 from comps.store.layout import BUILDS, RESULTS
 from comps.store.results import WritePart, result_writer
 from comps.tasks import run_tasks
-from comps.valuation.batch import Options
+from comps.valuation.batch import Options, stored_images
 
 _PARCELS_PER_TASK = 16_000
 _loaded = lru_cache(maxsize=1)(load_build)
@@ -33,7 +33,9 @@ class Task(NamedTuple):
 def _value_parcels(task: Task) -> int:
     build = _loaded(task.root, task.build)
     asked, _ = read_subjects(read_table(task.parcels, "parcels"), build.model.schema, Reading())
-    value_block(asked, pl.DataFrame(), task.first, task.run, build, Options(), task.write, None)
+    value_block(
+        asked, pl.DataFrame(), task.first, task.run, build, Options(), task.write, stored_images
+    )
     return task.first + len(asked) - 1
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from comps.errors import CompsError, RefusedError
 from comps.features.properties import NEVER, NO_KEY
+from comps.imagery.allowance import Allowance
 from comps.imagery.looks import embedder_for
 from comps.imagery.surveys import UNDATED, Survey
 from comps.inputs.subjects import NO_DAY, Subjects
@@ -16,9 +17,17 @@ from comps.valuation.completion import Completed
 
 
 def look_with(
-    build: Build, image: str | Path | None = None, max_requests: int | None = None
+    build: Build,
+    allowance: Allowance,
+    *,
+    image: str | Path | None = None,
+    max_requests: int | None = None,
+    notes: list[str] | None = None,
 ) -> Look:
-    """`image` is a picture of the one subject, which takes the place of any other."""
+    """`image` is a picture of the one subject, which takes the place of any other.
+
+    Passing the allowance is an error, unless there are `notes` to say so in.
+    """
     if image is not None and build.model.looks is None:
         raise CompsError(
             "This index has no imagery, so --image says nothing. Build it with --images."
@@ -49,12 +58,18 @@ def look_with(
         embedder = embedder_for(
             imagery, build.model.settings, looks.encoders, build.root, build.name
         )
-        features = own.image.copy()
+        embedder.allowance, features = allowance, own.image.copy()
         try:
             features[rows] = looks.see(embedder, places)[0]
         except RefusedError:
-            raise
-        except CompsError as error:
+            if notes is None:
+                raise
+            notes[:] = [
+                f"Valued without imagery: this would pass the {imagery.max_requests:,} web "
+                "requests that the build's --max-requests allows an open index."
+            ]
+            log.warning(notes[0])
+        except (CompsError, OSError) as error:
             log.warning(f"Valuing without imagery. {error}")
         if corrupt := embedder.counts["corrupt"]:
             log.warning(f"{corrupt:,} corrupt images were skipped.")

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from comps.api.subject_images import look_with
 from comps.errors import CompsError
 from comps.inputs.schema import Reading
 from comps.inputs.subject_tables import read_subjects
@@ -24,7 +23,7 @@ from comps.store.results import (
     result_writer,
     valuation_rows,
 )
-from comps.valuation.batch import Options, value_batch
+from comps.valuation.batch import Look, Options, value_batch
 
 _BLOCK = 100_000
 
@@ -37,10 +36,9 @@ def value_block(
     build: Build,
     options: Options,
     write: WritePart | None,
-    max_requests: int | None,
+    look: Look,
 ) -> pl.DataFrame:
     """`first` is the number, in the run, of the block's first subject."""
-    look = look_with(build, max_requests=max_requests)
     batch = value_batch(asked, build.model, build.pool, build.register, options, look)
     rows = valuation_rows(asked, batch, others, first, run, build)
     if write:
@@ -56,7 +54,7 @@ def value_table(
     as_of: date | str | None,
     reading: Reading,
     store_in: Path | None,
-    max_requests: int | None,
+    look: Look,
 ) -> pl.DataFrame:
     table = read_table(source, "subjects", reading.encoding)
     subjects, other_headers = read_subjects(table, build.model.schema, reading)
@@ -75,7 +73,7 @@ def value_table(
                 )
             asked = subjects.block(start, start + _BLOCK)
             passed = others.slice(start, _BLOCK)
-            rows = value_block(asked, passed, start + 1, run, build, options, write, max_requests)
+            rows = value_block(asked, passed, start + 1, run, build, options, write, look)
             parts.append(rows.drop("other_columns"))
     valuations = pl.concat(parts)
     counts = valuations["status"].value_counts(sort=True).iter_rows()

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import onnxruntime
 
-from comps.errors import CompsError, CorruptImageError, RefusedError
+from comps.errors import CompsError, CorruptImageError
+from comps.imagery.allowance import Allowance
 from comps.imagery.cache import CORRUPT, NO_IMAGE, REQUESTS, VECTORS, Cache, digest
 from comps.imagery.chips import Place, Source, colour_features
 from comps.imagery.surveys import UNDATED, Imagery, Survey, in_order_for, open_source
@@ -88,13 +89,14 @@ class Seen(NamedTuple):
 
 @dataclass
 class Embedder:
-    """`counts` tallies chips newly `encoded` and found `corrupt`, and web `requests`."""
+    """`counts` tallies chips newly `encoded` and found `corrupt`."""
 
     imagery: Imagery
     views: list[View]
     cache: Path
     run: str
     on_gpu: Callable[[View], Encode | None] | None = None
+    allowance: Allowance = field(default_factory=Allowance)
     counts: Counter[str] = field(default_factory=Counter)
 
     def source(self, survey: Survey, view: View) -> Source:
@@ -120,13 +122,7 @@ class Embedder:
 
     def _fetch(self, wanted: dict[Source, set[str]]) -> None:
         if count := sum(map(len, wanted.values())):
-            self.counts["requests"] += count
-            if self.counts["requests"] > self.imagery.max_requests:
-                raise RefusedError(
-                    f"The imagery needs {self.counts['requests']:,} web requests, which its "
-                    f"provider may charge for. Allow them with "
-                    f"--max-requests {self.counts['requests']}."
-                )
+            self.allowance.spend(count, self.imagery.max_requests)
             log.info(f"  Making {count:,} web requests for imagery.")
             for source, downloads in wanted.items():
                 source.fetch(downloads)

@@ -23,6 +23,11 @@ _MOST_NAMED_SALES = 100
 Look = Callable[[Subjects, Completed], np.ndarray]
 
 
+def stored_images(_: Subjects, completed: Completed) -> np.ndarray:
+    """The look for subjects that the index knows."""
+    return completed.properties.image
+
+
 class Options(NamedTuple):
     """What a question may vary. None leaves a limit as the build has it.
 

@@ -3,13 +3,16 @@
 import base64
 import hmac
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image
+from towns import TINY
 
 import comps
 from comps.imagery import google, web
@@ -129,3 +132,23 @@ def test_without_a_key_nothing_is_sent(server, tmp_path, monkeypatch):
     with pytest.raises(comps.CompsError, match="GOOGLE_MAPS_API_KEY"):
         chips("google", tmp_path)
     assert server.asked == []
+
+
+def test_an_open_index_stops_buying_at_the_builds_limit(server, encoder, tmp_path):
+    def photo(number):
+        return 200, picture(np.random.default_rng(number).integers(0, 255, (64, 64, 3)))
+
+    server.reply, sales = photo, comps.generate_town(55).sales.drop("parcel_id")
+    settings = replace(TINY, encoder=encoder, image_px="32")
+    comps.build_index(sales, images="google", index=tmp_path, settings=settings)
+    comps.build_index(sales, images="google", index=tmp_path, settings=settings, max_requests=2)
+    index, server.asked = comps.Index(tmp_path), []
+    points = [(sales["lat"][0] + 0.001 * step, sales["lon"][0]) for step in (1, 2, 3, 1)]
+    answers = [index.query(*point) for point in points]
+    assert len(server.asked) == 2 and all(answer.value for answer in answers)
+    assert [answer.subject["has_image"] for answer in answers] == [True, True, False, True]
+    assert "pass the 2 web requests" in answers[2].notes[-1]
+    subjects = pl.DataFrame(points, ["lat", "lon"], orient="row")
+    with pytest.raises(comps.RefusedError):
+        index.value(subjects, store=False)
+    assert index.value(subjects, store=False, max_requests=1)["has_image"].all()

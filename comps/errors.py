@@ -19,6 +19,12 @@ class CorruptImageError(CompsError):
     """An image cannot be decoded, or is too large to try."""
 
 
+def unwritten(path: object, error: Exception) -> CompsError:
+    """For libraries that report a full disk as an error of their own, often without naming it."""
+    reason = str(error).partition("\n")[0]
+    return CompsError(f"{path} could not be written ({reason}). Check that the disk has room.")
+
+
 def suggest(word: str, choices: Iterable[str], *, most: int = 25) -> str:
     """A sentence that offers the choice nearest to a mistyped word, or else lists the choices."""
     from difflib import get_close_matches

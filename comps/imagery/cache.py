@@ -18,15 +18,21 @@ def digest(*parts: object) -> bytes:
 
 
 class Cache:
-    """It only saves work, so one that is missing, damaged or read-only is simply of no help."""
+    """It only saves work, so one that is read-only is simply of no help, and a damaged one goes."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self.path, timeout=20)) as database, database:
-            yield database
+        try:
+            with closing(sqlite3.connect(self.path, timeout=20)) as database, database:
+                yield database
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                with suppress(OSError):
+                    self.path.unlink()
+            raise
 
     def get(self, table: str, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found: dict[bytes, bytes] = {}

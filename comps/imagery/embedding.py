@@ -1,7 +1,7 @@
 """Places to image embeddings. Only what the cache lacks is read, and only new content encoded."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -56,6 +56,11 @@ def _session(encoder: Path) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(str(encoder), options, providers=["CPUExecutionProvider"])
 
 
+def encode_on_cpu(encoder: Path, chips: Iterable[np.ndarray]) -> list[np.ndarray]:
+    outputs = (_session(encoder).run(None, {"chips": chip[None]}) for chip in chips)
+    return [np.concatenate(parts, axis=1)[0] for parts in outputs]
+
+
 def _embed_chips(task: Task) -> tuple[list[bytes], dict[bytes, bytes]]:
     """Each place's content key, and the vectors that the cache lacks: colours, then embedding."""
     view, keys, chips = task.view, [], {}
@@ -74,8 +79,7 @@ def _embed_chips(task: Task) -> tuple[list[bytes], dict[bytes, bytes]]:
     if task.encode and new:
         encoded = list(task.encode(np.stack(list(new.values()))))
     else:
-        outputs = (_session(view.encoder).run(None, {"chips": c[None]}) for c in new.values())
-        encoded = [np.concatenate(parts, axis=1)[0] for parts in outputs]
+        encoded = encode_on_cpu(view.encoder, new.values())
     vectors = (np.append(colour_features(c), e) for c, e in zip(new.values(), encoded, strict=True))
     return keys, {k: v.astype(np.float16).tobytes() for k, v in zip(new, vectors, strict=True)}
 
@@ -183,8 +187,12 @@ class Embedder:
         ]
         vectors: dict[bytes, bytes] = {}
         for part, (keys, encoded) in zip(parts, run_tasks(_embed_chips, tasks), strict=True):
-            cache.put(requests=zip(part, keys, strict=True), vectors=encoded.items())
             content.update(zip(part, keys, strict=True))
+            # A file that could not be read today may be readable tomorrow, and look unchanged.
+            settled = (
+                (request, content[request]) for request in part if content[request] != CORRUPT
+            )
+            cache.put(requests=settled, vectors=encoded.items())
             vectors |= encoded
         self.counts.update(encoded=len(vectors), corrupt=list(content.values()).count(CORRUPT))
         vectors |= cache.get(VECTORS, list(set(content.values()) - vectors.keys()))

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import numpy as np
 
+from comps.errors import CompsError
 from comps.imagery.chips import Place, Source, cut, decode
 from comps.imagery.tiles import metres_per_px, zoom_for
 from comps.imagery.web import Downloads, secret
@@ -63,7 +64,10 @@ def _authorised(url: str) -> str:
     """Add the key and, given a signing secret, the HMAC-SHA1 of the path and query."""
     url += f"&key={quote(secret(KEY_VARIABLE), safe='')}"
     if signing := os.environ.get(SIGNING_VARIABLE, "").strip():
-        parts, key = urlsplit(url), base64.urlsafe_b64decode(signing + "==")
+        try:
+            parts, key = urlsplit(url), base64.urlsafe_b64decode(signing + "==")
+        except ValueError:
+            raise CompsError(f"{SIGNING_VARIABLE} is not base64. Copy it again, whole.") from None
         digest = hmac.digest(key, f"{parts.path}?{parts.query}".encode(), "sha1")
         url += f"&signature={base64.urlsafe_b64encode(digest).decode()}"
     return url

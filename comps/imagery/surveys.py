@@ -58,8 +58,13 @@ def _parse(text: str) -> list[Survey]:
     where, day = (rest, day_number(given)) if given else (text, UNDATED)
     if where.lower() in GOOGLE:
         return [Survey(GOOGLE[where.lower()], "google", day)]
-    if re.match(r"https?://", where):
+    if re.match(r"https?://", where, re.I):
         return [Survey(_checked_url(where), "xyz", day)]
+    if "://" in where:  # Not repeated in the message, since it may hold a key.
+        raise CompsError(
+            "An address of imagery starts with https:// or http://, or with a date before that, "
+            "as in 2024-06-30=https://."
+        )
     path = Path(where).resolve()
     if not path.exists():
         raise CompsError(f"{where}: no such imagery. Check the path.")

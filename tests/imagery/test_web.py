@@ -152,3 +152,16 @@ def test_an_open_index_stops_buying_at_the_builds_limit(server, encoder, tmp_pat
     with pytest.raises(comps.RefusedError):
         index.value(subjects, store=False)
     assert index.value(subjects, store=False, max_requests=1)["has_image"].all()
+
+
+@pytest.mark.parametrize("start", ["2024-6-30=https", "htps", "HTTPS"])
+def test_a_mistyped_address_is_refused_without_being_repeated(start):
+    with pytest.raises(comps.CompsError) as refusal:
+        find_imagery(start + "://127.0.0.1/{z}/{x}/{y}.png?key=" + KEY, (), None)
+    assert KEY not in str(refusal.value)
+
+
+def test_a_signing_secret_that_was_cut_short_is_named(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("GOOGLE_MAPS_SIGNING_SECRET", "c2lnb")
+    with pytest.raises(comps.CompsError, match="GOOGLE_MAPS_SIGNING_SECRET is not base64"):
+        chips("google", tmp_path)

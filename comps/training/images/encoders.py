@@ -1,5 +1,6 @@
 """Pretrained encoders from timm or open_clip, behind one module that takes chips as they are."""
 
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from comps.training.descent import export
 
 OPEN_CLIP = "open_clip:"
 _POOL_WIDTHS = np.array([0.06, 0.13, 0.4])  # Of the chip: a roof, a lot, and the neighbours.
+_encoding = threading.Lock()  # A batch from each reading thread at once would not fit a small GPU.
 
 
 def device() -> torch.device:
@@ -75,7 +77,7 @@ class ImageEncoder(nn.Module):
         return detail.shape[1], detail.shape[1] + embedding.shape[1]
 
     def encode(self, chips: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
+        with _encoding, torch.inference_mode():
             parts = self(torch.from_numpy(chips).to(self.mean.device))
             return torch.cat(parts, dim=1).float().cpu().numpy()
 

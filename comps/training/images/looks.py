@@ -6,26 +6,28 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.torch import load_model, save_model
 from sklearn.utils.extmath import randomized_svd
 
-from comps.errors import CompsError
+from comps.errors import CompsError, unwritten
 from comps.features.holdout import latest_or_by_location
 from comps.features.properties import Sales, take
 from comps.imagery.chips import Place
-from comps.imagery.embedding import Embedder, Encode, View
+from comps.imagery.embedding import Embedder, Encode, View, encode_on_cpu
 from comps.imagery.looks import COLOURS, ENCODERS, Looks, embedder_for, side_by_side
 from comps.imagery.surveys import Imagery
 from comps.inputs.schema import Schema
 from comps.progress import log
 from comps.settings import Settings
-from comps.training.images.encoders import device, export_encoder, load_encoder
+from comps.training.images.encoders import ImageEncoder, device, export_encoder, load_encoder
 from comps.training.images.fine_tune import fine_tune
 
 FEWEST_IMAGES = 30
 _COMPONENTS = 192
 _SAMPLE = 8000
 _TUNING_SHARE = 0.4
+_MOST_DIFFERENCE = 0.05  # Between an encoder and its export, as a share of the output.
 _EMBEDDING_WEIGHT = 0.25  # Of the detail's variance. It has more numbers, but says less.
 
 
@@ -53,7 +55,7 @@ def learn_looks(
             fine_tune(encoder, take(sales, rows), some, reader, view, schema, settings)
         name, graph = export_encoder(encoder, px)
         if settings.fine_tune:
-            save_model(encoder, str(root / ENCODERS / f"{name}.safetensors"))
+            _save_weights(encoder, root / ENCODERS / f"{name}.safetensors")
         (draft := root / ENCODERS / f"{name}.draft").write_bytes(graph)
         draft.replace(draft.with_suffix(".onnx"))
         names.append(name)
@@ -69,14 +71,33 @@ def learn_looks(
     )
 
 
+def _save_weights(encoder: ImageEncoder, path: Path) -> None:
+    try:
+        save_model(encoder, str(path))
+    except SafetensorError as error:
+        raise unwritten(path, error) from None
+
+
 def gpu_encoder(view: View, settings: Settings) -> Encode | None:
     """The same encoder through torch, if there is a GPU for it."""
-    if device().type != "cuda":
+    return torch_encoder(view, settings) if device().type == "cuda" else None
+
+
+def torch_encoder(view: View, settings: Settings) -> Encode | None:
+    """None if its weights are gone or have changed since the export: embeddings must not mix."""
+    chips = np.random.default_rng(0).integers(0, 256, (1, view.px, view.px, 3), np.uint8)
+    exported = encode_on_cpu(view.encoder, chips)[0]
+    try:
+        encoder = load_encoder(settings.encoder)
+        if settings.fine_tune:
+            load_model(encoder, view.encoder.with_suffix(".safetensors"))
+        difference = np.linalg.norm(encoder.to(device()).encode(chips)[0] - exported)
+        if not difference <= _MOST_DIFFERENCE * np.linalg.norm(exported):
+            raise CompsError(f"{settings.encoder} has changed since the model was trained.")
+    except (CompsError, OSError, RuntimeError, SafetensorError, ValueError) as error:
+        log.warning(f"  Embedding on the CPU. {error}")
         return None
-    encoder = load_encoder(settings.encoder)
-    if settings.fine_tune:
-        load_model(encoder, view.encoder.with_suffix(".safetensors"))
-    return encoder.to(device()).encode
+    return encoder.encode
 
 
 def _sample(embedder: Embedder, places: list[Place], width: int) -> np.ndarray:

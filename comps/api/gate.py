@@ -57,6 +57,13 @@ def _values(build: Build, like: Build) -> np.ndarray:
     return batch.valuations.value
 
 
+def _evidence(build: Build) -> set[object]:
+    """What the model values from. More of it may well halve the error."""
+    imagery = build.imagery
+    surveys = imagery.photos + imagery.maps if imagery else []
+    return {*(attribute.name for attribute in build.model.schema.modelled), *surveys}
+
+
 def check_values(earlier: Build, build: Build, *, force: bool) -> dict[str, float | None]:
     """Returns what was measured, as shares. Builds of different territory do not compare."""
     now, then = in_threads(lambda one: _values(one, earlier), [build, earlier])
@@ -72,9 +79,7 @@ def check_values(earlier: Build, build: Build, *, force: bool) -> dict[str, floa
             raise _refuse(f"the median value moved by {np.expm1(shift):+.1%}")
         if scatter > max(_MOST_SHIFT, before) + luck:
             raise _refuse(f"values moved by {scatter:.1%} against each other")
-        same_columns = len(build.model.schema.modelled) <= len(earlier.model.schema.modelled)
-        if error > _MOST_ERROR_RATIO * before + luck or (
-            same_columns and error < before / 2 - luck
-        ):
+        leaks = error < before / 2 - luck and _evidence(build) <= _evidence(earlier)
+        if error > _MOST_ERROR_RATIO * before + luck or leaks:
             raise _refuse(f"the model's median error went from {before:.1%} to {error:.1%}")
     return {"value_shift": float(np.expm1(shift)), "previous_error": before}

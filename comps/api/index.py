@@ -1,5 +1,6 @@
 """An index that answers questions."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
@@ -58,7 +59,10 @@ class Index:
         if not (self.path / DOOR).exists():  # An evaluation makes one before there is a build.
             current_build(Path(path))
         self._fixed = None if build is None else find_build(self.path, build)
-        with suppress(OSError, duckdb.Error):  # Someone who may only read the index can still ask.
+        # Someone who may only read the index, or whose disk is full, can still ask.
+        with suppress(OSError, CompsError, duckdb.Error):
+            if self._fixed:
+                os.utime(self.path / BUILDS / self._fixed)  # Pruning counts its grace from now.
             refresh_door(self.path)
 
     def _current(self) -> Build:

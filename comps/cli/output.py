@@ -137,7 +137,9 @@ def save_frame(frame: "pl.DataFrame", out: Path) -> None:
     with TemporaryDirectory(prefix=".comps-", dir=out.resolve().parent) as folder:
         draft = Path(folder, f"draft.{form}")
         if form == "parquet":
-            frame.write_parquet(draft)
+            from comps.store.parquet import write_parquet
+
+            write_parquet(frame, draft)
         else:
             # Excel takes a CSV for UTF-8 only if it starts with a byte-order mark.
             with draft.open(

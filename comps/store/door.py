@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 
 from comps.database import NO_DOWNLOADS, literal_path, read_sql, sql_text
+from comps.errors import unwritten
 from comps.progress import log
 from comps.store.layout import BUILDS, DOOR, RESULTS, current, new_id, staged
 
@@ -47,19 +48,28 @@ def refresh_door(root: Path, *, force: bool = False) -> None:
         stamp = {}
         with suppress(OSError, ValueError):
             stamp = json.loads((root / _STAMP).read_bytes())
-        # Going round again mends the case where a build was published while this door was made.
         if not force and wanted.items() <= stamp.items() and (root / DOOR).exists():
             return
-        force = False
         with staged(root, root / DOOR, owner="door") as draft:
-            with duckdb.connect(config=dict(NO_DOWNLOADS)) as database:
-                # The oldest storage format opens in the most clients.
-                database.execute(f"ATTACH {sql_text(draft)} AS door (STORAGE_VERSION 'v1.0.0')")
-                create_views(database.execute("USE door"), root, wanted["build"])
+            _write_door(draft, root, wanted["build"])
             wanted["digest"] = _digest(draft)
             _keep_if_edited(root, stamp.get("digest"))
         with staged(root, root / _STAMP, owner="door") as draft:
             draft.write_text(json.dumps(wanted), encoding="utf-8")
+        # If a build was published meanwhile, this door may have replaced the one that it stamped.
+        force = wanted["build"] != current(root, BUILDS)
+
+
+def _write_door(path: Path, root: Path, build: str | None) -> None:
+    try:
+        with duckdb.connect(config=dict(NO_DOWNLOADS)) as database:
+            # The oldest storage format opens in the most clients.
+            database.execute(f"ATTACH {sql_text(path)} AS door (STORAGE_VERSION 'v1.0.0')")
+            create_views(database.execute("USE door"), root, build)
+            # Closing would do this too, but would keep quiet about a full disk.
+            database.execute("CHECKPOINT door")
+    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        raise unwritten(root / DOOR, error) from None
 
 
 def _digest(path: Path) -> str:
@@ -74,7 +84,12 @@ def _keep_if_edited(root: Path, digest: str | None) -> None:
     door, journal = root / DOOR, root / f"{DOOR}.wal"
     if door.exists() and (journal.exists() or _digest(door) != digest):
         kept = root / f"comps-edited-{new_id()}.duckdb"
-        os.link(door, kept)
+        try:
+            os.link(door, kept)
+        except OSError:  # Not every file system has hard links.
+            import shutil
+
+            shutil.copyfile(door, kept)
         if journal.exists():
             journal.replace(f"{kept}.wal")
         log.warning(f"{door} had been written to. That version is kept as {kept.name}.")

@@ -17,6 +17,7 @@ from comps.store import tables
 from comps.store.builds import PARCELS, Build, Contents
 from comps.store.door import refresh_door
 from comps.store.layout import BUILDS, MODELS, make_current, staged, write_manifest
+from comps.store.parquet import write_parquet
 from comps.store.records import load_record, save_record
 from comps.store.results import ensure_result_tables
 from comps.tasks import in_threads
@@ -93,8 +94,9 @@ def publish_build(draft: Draft, earlier: Build | None) -> dict[str, Any]:
 
 
 def _write_table(folder: Path, table: str, rows: pl.DataFrame) -> None:
-    with (folder / f"{table}.parquet").open("wb") as file:
-        rows.write_parquet(file, row_group_size=_ROW_GROUP, compression="snappy")
+    write_parquet(
+        rows, folder / f"{table}.parquet", row_group_size=_ROW_GROUP, compression="snappy"
+    )
 
 
 def _write_parcels(draft: Draft, earlier: Build | None, folder: Path) -> None:

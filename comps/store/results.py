@@ -14,6 +14,7 @@ from comps.inputs.subjects import Subjects
 from comps.model.tower import log_area
 from comps.store.builds import Build
 from comps.store.layout import RESULTS, staged
+from comps.store.parquet import write_parquet
 from comps.valuation.batch import Batch
 from comps.valuation.flags import Status, attributes_from, flag_names
 
@@ -49,8 +50,7 @@ WritePart = Callable[..., None]
 
 def _write_part(folder: Path, table: str, rows: pl.DataFrame, part: int | None = None) -> None:
     part = len(list(folder.glob(f"{table}-*"))) if part is None else part
-    with (folder / f"{table}-{part:09}.parquet").open("wb") as file:
-        rows.write_parquet(file)
+    write_parquet(rows, folder / f"{table}-{part:09}.parquet")
 
 
 @contextmanager

@@ -57,3 +57,10 @@ def test_verify_names_a_file_that_rotted_unseen(own_index, cli):
         f"{file} is missing or damaged"
         in cli("builds", "verify", "--index", own_index, code=1).stdout
     )
+
+
+def test_pruning_waits_for_a_reader_of_an_old_build(two, own_index):
+    os.utime(own_index / "builds" / two[0].build, (0, 0))
+    reader = comps.Index(own_index, build=two[0].build)
+    assert comps.History(own_index).prune(keep=1) == []
+    assert reader.query(parcel="P000002") == two[0]

@@ -11,6 +11,7 @@ from towns import TINY
 
 import comps
 from comps.api import building
+from comps.imagery.surveys import Imagery, Survey
 from comps.model.tower import Tower
 
 
@@ -120,3 +121,13 @@ def test_the_roll_is_valued_once_as_value_would(town, rebuild, own_index, monkey
     asked = index.value(town.parcels.select("parcel_id"), store=False)
     assert (roll["value"] / asked["value"] - 1).abs().quantile(0.999) < 1e-5
     assert index.sql("SELECT count(DISTINCT subject) FROM comparables").item() == 5000
+
+
+def test_a_halved_error_suggests_a_leak_unless_imagery_is_new(index, monkeypatch):
+    earlier = index.build_of()
+    better = earlier._replace(pool=earlier.pool._replace(residual=earlier.pool.residual / 5))
+    monkeypatch.setattr(building.gate, "_values", lambda *_: np.ones(100))
+    with pytest.raises(comps.RefusedError, match="median error"):
+        building.gate.check_values(earlier, better, force=False)
+    seeing = better._replace(imagery=Imagery([Survey("/chips", "chips", 0)], [], 0))
+    assert building.gate.check_values(earlier, seeing, force=False)["value_shift"] == 0

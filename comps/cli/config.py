@@ -42,7 +42,7 @@ def read_config(files: tuple[Path, ...]) -> dict[str, Any]:
     return values
 
 
-def _as_defaults(context: click.Context, _: click.Parameter, files: tuple[Path, ...]) -> None:
+def use_as_defaults(context: click.Context, files: tuple[Path, ...]) -> None:
     from comps.cli.build_index import command as build_index
 
     values, known = read_config(files), {str(p.name): p for p in build_index.params}
@@ -62,6 +62,6 @@ config_option = click.option(
     multiple=True,
     is_eager=True,
     expose_value=False,
-    callback=_as_defaults,
+    callback=lambda context, _, files: use_as_defaults(context, files),
     help="A TOML file of inputs and settings. [default: comps.toml]",
 )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import comps
+from comps.cli.config import DEFAULT_FILE, use_as_defaults
 from comps.cli.options import format_option
 from comps.cli.output import aligned, cell_text, printable
 from comps.cli.reading_options import pop_reading, sales_reading_options
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
 
 _WIDEST_CELL = 28
 _WIDEST_HEADER = 40
+
+
+def _with_options_of(context: click.Context, _: click.Parameter, config: Path) -> Path:
+    """Unlike the other commands' file, this one need not exist yet."""
+    if config.is_file():
+        use_as_defaults(context, (config,))
+        log.info(f"Using the options in {config}. To start afresh, give --config a new name.")
+    return config
 
 
 @click.command("inspect")
@@ -32,16 +41,17 @@ _WIDEST_HEADER = 40
 @click.option(
     "--config",
     type=click.Path(dir_okay=False, path_type=Path),
-    default="comps.toml",
+    default=DEFAULT_FILE,
     show_default=True,
-    help="The TOML file that --save writes.",
+    is_eager=True,
+    callback=_with_options_of,
+    help="The TOML file that gives the defaults, and that --save writes.",
 )
 @format_option("table", "json")
 def command(
     sales: Path, parcels: Path | None, save: bool, config: Path, form: str, **given: Any
 ) -> None:
     """Show how a sales file is understood, and which rows would be rejected."""
-
     reading = pop_reading(given)
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
     found = comps.inspect(

@@ -9,13 +9,32 @@ from comps.cli.options import name_value_pairs, together
 from comps.inputs.areas import UNIT_CHOICES
 from comps.inputs.schema import ROLES, Reading
 
+
+def _configured(context: click.Context, option: click.Parameter) -> list[str]:
+    """A flag adds to what comps.toml lists, so that naming one column does not forget the rest."""
+    return list((context.default_map or {}).get(str(option.name), ()))
+
+
+def _all_columns(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    configured = name_value_pairs(context, option, tuple(_configured(context, option)))
+    return configured | name_value_pairs(context, option, given)
+
+
+def _all_ignored(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, [*_configured(context, option), *given])))
+
+
 reading_options = together(
     click.option(
         "--column",
         "columns",
         multiple=True,
         metavar="ROLE=HEADER",
-        callback=name_value_pairs,
+        callback=_all_columns,
         help=f"Name the column for a role: {', '.join(ROLES)}.",
     ),
     click.option("--crs", help="Projection of the coordinates, such as EPSG:32610."),
@@ -38,7 +57,11 @@ reading_options = together(
 sales_reading_options = together(
     reading_options,
     click.option(
-        "--ignore", multiple=True, metavar="NAME", help="Keep an attribute out of the model."
+        "--ignore",
+        multiple=True,
+        metavar="NAME",
+        callback=_all_ignored,
+        help="Keep an attribute out of the model.",
     ),
     click.option("--where", metavar="SQL", help="Use only the sales that meet this condition."),
     click.option("--quoted-per", metavar="UNIT", help="The price column is per this unit of area."),

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 import comps
+from comps.cli.config import read_config
 from comps.cli.options import (
     format_option,
     index_option,
@@ -33,6 +34,8 @@ def command(
     """Value a file of subjects, one row each."""
     if out is not None:
         check_destination(out, subjects)
+    # Subjects in degrees are seen to be so, whatever the projection of the sales.
+    given["crs"] = given["crs"] or read_config(()).get("crs")
     reading = pop_reading(given)
     valuations = comps.Index(index, build=build).value(subjects, reading=reading, **given)
     if out is None:

@@ -18,16 +18,16 @@ def save_reading(
     config: Path, files: Mapping[str, str | Path], reading: Reading, settings: Mapping[str, Any]
 ) -> None:
     """`files` has the paths of `sales` and `parcels`, which are stored relative to `config`."""
-    config = config.resolve()
+    home, config = config.parent.resolve(), config.resolve()
     if not config.parent.is_dir():
         raise CompsError(f"{config}: there is no folder {config.parent}. Create it first.")
     try:
         document = tomlkit.parse(config.read_text("utf-8-sig") if config.exists() else "")
     except (TOMLKitError, UnicodeError) as error:
         raise CompsError(f"{config}: not a readable TOML file ({error}). Mend it first.") from None
+    # A link such as latest.csv is saved as the link, since tomorrow it leads to another export.
     values: dict[str, Any] = {
-        name: Path(os.path.relpath(Path(path).resolve(), config.parent)).as_posix()
-        for name, path in files.items()
+        name: Path(os.path.relpath(path, home)).as_posix() for name, path in files.items()
     }
     values |= {field.name: getattr(reading, field.name) for field in fields(Reading)}
     values |= {"ignore": list(reading.ignore), **settings}

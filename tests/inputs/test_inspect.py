@@ -3,9 +3,11 @@ import json
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import polars as pl
 import pytest
+from pyproj import Transformer
 from towns import TINY
 
 import comps
@@ -54,7 +56,7 @@ def test_what_can_be_shown_is_shown_beside_what_to_do(change, usable, advice, sa
 def test_saving_keeps_the_rest_of_the_file(sales, save, cli, tmp_path):
     path = save(sales.rename({"price": "Amount"}).write_csv())
     (tmp_path / "project").mkdir()
-    config = save('# Ours\nradius_m = 2000\n\n[columns]\nland_area = "old"\n', "project/comps.toml")
+    config = save('# Ours\nradius_m = 2000\n\n[columns]\nprice = "old"\n', "project/comps.toml")
     options = ("--column", "price=Amount", "--ignore", "wall", "--where", "wall <> 'stone'")
     cli("inspect", path, *options, "--save", "--config", config)
     roles = {role: role for role in ("sale_id", "parcel_id", "lat", "lon", "date")}
@@ -67,6 +69,28 @@ def test_saving_keeps_the_rest_of_the_file(sales, save, cli, tmp_path):
         "columns": roles | {"price": "Amount"},
     }
     assert "not a readable TOML" in cli("inspect", path, "--save", "--config", path, code=1).stderr
+
+
+def test_options_are_saved_one_at_a_time_and_then_need_no_flags(sales, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    east, north = Transformer.from_crs(4326, 32614).transform(sales["lat"], sales["lon"])
+    projected = sales.with_columns(lat=north, lon=east)
+    projected.rename({"price": "Amount", "date": "When"}).write_csv("monday.csv")
+    Path("latest.csv").symlink_to("monday.csv")
+    cli("inspect", "latest.csv", "--column", "price=Amount", "--ignore", "wall", "--save")
+    cli("inspect", "--column", "date=When", "--ignore", "condition", "--crs=EPSG:32614", "--save")
+    saved = tomllib.loads(Path("comps.toml").read_text())
+    assert (saved["sales"], saved["ignore"]) == ("latest.csv", ["wall", "condition"])
+    assert (saved["columns"]["price"], saved["columns"]["date"]) == ("Amount", "When")
+    assert "80 usable sales" in cli("inspect").stdout
+    cli("build-index", "--epochs", 3, "--ignore", "bedrooms")
+    kinds = comps.Index().info()["attributes"]
+    assert {name for name in kinds if kinds[name] == "text"} == {"wall", "condition", "bedrooms"}
+    for subjects in (sales, projected):
+        subjects.tail(2).drop("price").write_csv("subjects.csv")
+        valued = json.loads(cli("value", "subjects.csv", "--format", "json").stdout)
+        assert [row["lat"] for row in valued] == pytest.approx(sales["lat"].tail(2).to_list())
+    assert "80 usable" not in cli("inspect", "monday.csv", "--config", "other.toml").stdout
 
 
 def test_any_column_name_or_value_is_harmless(sales, tmp_path):

@@ -41,14 +41,15 @@ def _values(build: Build, like: Build) -> np.ndarray:
     sales = like.pool.sales
     sales = take(sales, slice(None, None, len(sales.price) // _PROBES + 1))
     count, own = len(sales.price), sales.properties
+    shape = (count, len(build.model.schema.modelled))
     subjects = Subjects(
         lat=own.lat,
         lon=own.lon,
         day=np.full(count, like.pool.last_day + 1, np.int32),
         parcel_id=[name.decode() or None for name in sales.parcel_id.tolist()],
         sale_id=[name.decode() for name in sales.sale_id.tolist()],
-        attributes=np.full((count, len(build.model.schema.modelled)), np.nan, np.float32),
-        new_category=np.zeros(count, bool),
+        attributes=np.full(shape, np.nan, np.float32),
+        new_category=np.zeros(shape, bool),
         problems={},
     )
     batch = value_batch(

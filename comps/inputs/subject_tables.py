@@ -36,16 +36,17 @@ def read_subjects(table: Table, schema: Schema, reading: Reading) -> tuple[Subje
 
     given, others = _attribute_columns(table, schema, roles)
     typed = pl.DataFrame({"source_row": table.rows})
+    filled = np.zeros((count, len(schema.modelled)), bool)
     for attribute in (attribute for attribute in schema.modelled if attribute.name in given):
         bare_unit = unit_of_bare_numbers(attribute, schema, reading)
         column = read_as(given[attribute.name], attribute, table.decimal, bare_unit)
         typed = typed.with_columns(column.alias(attribute.name))
+        filled[:, schema.modelled.index(attribute)] = column.is_not_null().to_numpy()
         if attribute.kind != CATEGORY:
             faults[f"{attribute.name} is not a number"] = unreadable(given[attribute.name], column)
     attributes = attribute_matrix(typed, schema)
     if schema.area_column is not None:
         faults["land area is not above zero"] = pl.Series(attributes[:, schema.area_column] <= 0)
-    filled = sum(column.is_not_null().to_numpy() for column in typed) - 1
 
     def ids(role: str) -> list[str | None]:
         return to_ids(cells[roles[role]], table.name).to_list() if role in roles else [None] * count
@@ -57,7 +58,7 @@ def read_subjects(table: Table, schema: Schema, reading: Reading) -> tuple[Subje
         parcel_id=ids("parcel_id"),
         sale_id=ids("sale_id"),
         attributes=attributes,
-        new_category=np.isfinite(attributes).sum(axis=1) < filled,
+        new_category=filled & np.isnan(attributes),
         problems={row: why for why, mask in reversed(faults.items()) for row in mask.arg_true()},
     )
     return subjects, others

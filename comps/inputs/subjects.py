@@ -20,7 +20,7 @@ class Subjects:
     """What was asked, before anything is filled in. NaN, NO_DAY and None mean not given.
 
     `attributes` is [subjects, modelled attributes]. `problems` says, by position, why a subject
-    cannot be valued. `new_category` marks those with a category that no sale or parcel has.
+    cannot be valued. `new_category` marks the attributes whose category no sale or parcel has.
     """
 
     lat: np.ndarray
@@ -70,7 +70,7 @@ def one_subject(
         parcel_id=[None if parcel_id is None else str(parcel_id).strip()],
         sale_id=[None],
         attributes=values,
-        new_category=np.zeros(1, bool),
+        new_category=np.zeros(values.shape, bool),
         problems={},
     )
 

@@ -109,7 +109,10 @@ def value_batch(
     completed = complete(subjects, model, register, pool.last_day, later_sales=options.later_sales)
     if model.looks is not None:
         completed.properties.image[:] = look(subjects, completed)
-    status = np.where(np.isnan(completed.properties.lat), Status.NO_POSITION, Status.OK)
+    # A new category otherwise counts as unknown, and a flat would be matched with typical fields.
+    unmatched = subjects.new_category[:, list(limits.judgement.matched)].any(axis=1)
+    status = np.where(unmatched, Status.NO_COMPARABLES, Status.OK)
+    status[np.isnan(completed.properties.lat)] = Status.NO_POSITION
     status[list(subjects.problems)] = Status.BAD_INPUT
     usable = status == Status.OK
     found = value_subjects(take(completed, usable), model, pool, limits)

@@ -76,7 +76,7 @@ def complete(
             Flag.TYPICAL_ATTRIBUTES: guessed.any(axis=1) & ~blank,
             Flag.TYPICAL_PROPERTY: blank,
             Flag.PARCEL_ELSEWHERE: known & (apart > _ELSEWHERE_M),
-            Flag.NEW_CATEGORY: subjects.new_category,
+            Flag.NEW_CATEGORY: subjects.new_category.any(axis=1),
             Flag.RETROSPECTIVE: dated & (day <= last_day),
             Flag.LATER_SALES: dated & later_sales & (day <= last_day),
             Flag.UNDATED: np.full(len(day), not dated),

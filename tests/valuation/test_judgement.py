@@ -63,6 +63,14 @@ def kept_apart(town, tmp_path_factory):
     return comps.Index(path)
 
 
+def test_a_type_that_never_sold_is_not_valued_as_another(kept_apart, town):
+    subjects = town.parcels.head(2).with_columns(wall=pl.Series(["glass", "BRICK"]))
+    valued = kept_apart.value(subjects, store=False)
+    assert valued["status"].to_list() == ["no_comparables", "ok"]
+    assert valued["value"][0] is None and "new_category" in valued["flags"][0]
+    assert kept_apart.value(subjects.head(1), store=False)["n_comps"].item() == 0
+
+
 def test_an_excluded_sale_gives_way_to_the_next(index, usual):
     answer = adds_up(index.query(parcel=PARCEL, exclude=ids(usual)[:2]))
     assert len(answer.comps) == 10 and set(ids(answer)) >= set(ids(usual)[2:])

@@ -47,12 +47,11 @@ class Job:
         settings, tables = inputs.get("settings") or Settings(), inputs.get("additions", ())
         named = (inputs.get("images") or (), inputs.get("map_images") or ())
         imagery = find_imagery(*named, inputs.get("max_requests"))
-        market = read_market(
-            sales, inputs.get("parcels"), inputs.get("reading") or Reading(), settings
-        )
+        reading = inputs.get("reading") or Reading()
+        market = read_market(sales, inputs.get("parcels"), reading, settings)
         tables = tables if isinstance(tables, list | tuple) else [] if tables is None else [tables]
         market, additions, notes = credit_additions(
-            _with_sold_parcels(market), tables, settings.additions_window_days
+            _with_sold_parcels(market), tables, reading, settings.additions_window_days
         )
         for note in notes:
             log.warning(f"  {note}")

@@ -1,5 +1,6 @@
 """A table of detected additions, credited to parcels and to the sales near a survey's date."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,11 +8,11 @@ from typing import NamedTuple
 import polars as pl
 
 from comps.errors import CompsError
-from comps.inputs.columns import to_dates, to_numbers, to_text
+from comps.inputs.columns import to_dates, to_ids, to_numbers, to_text
 from comps.inputs.market import Market
 from comps.inputs.parcel_ids import PARCEL_KEY
 from comps.inputs.roles import find_roles, require_roles
-from comps.inputs.schema import NUMBER, TEXT, Attribute, header_key
+from comps.inputs.schema import NUMBER, TEXT, Attribute, Reading, Schema, header_key
 from comps.inputs.tables import Source, Table, read_table
 from comps.progress import log
 
@@ -34,12 +35,18 @@ class Credited(NamedTuple):
     notes: list[str]
 
 
-def _read(source: Source, dated: bool) -> pl.DataFrame:
-    table = read_table(source, "additions")
-    headers = table.cells.columns
-    roles = find_roles(table.name, headers, {})
+def _read(source: Source, schema: Schema, reading: Reading) -> pl.DataFrame:
+    table = read_table(source, "additions", reading.encoding)
+    if table.overflowing.any():
+        raise CompsError(
+            f"{table.name}: row {table.rows.filter(table.overflowing)[0]} has more cells than "
+            "there are columns. Put a number such as 30,5 in quotes."
+        )
+    headers, own = table.cells.columns, schema.headers.get("parcel_id", "parcel_id")
+    as_in_sales = {"parcel_id": own} if header_key(own) in map(header_key, headers) else {}
+    roles = find_roles(table.name, headers, as_in_sales)
     require_roles(table.name, headers, roles, ["parcel_id"])
-    named = {header.lower(): table.cells[header] for header in headers}
+    named = {re.sub(r"[\s-]+", "_", header.lower()): table.cells[header] for header in headers}
     classes = [h[:-6] for h in named if h.endswith("_count") and f"{h[:-6]}_m2" in named]
     date = next((c for h, c in named.items() if header_key(h) == "capturedate"), None)
     if not classes or date is None:
@@ -47,13 +54,14 @@ def _read(source: Source, dated: bool) -> pl.DataFrame:
             f"{table.name} needs parcel_id, capture_date, and CLASS_count and CLASS_m2 for each "
             "class. comps additions attributes writes such a table."
         )
-    captured = to_dates(date, None, table.name)
-    if dated and captured.has_nulls():
+    captured = to_dates(date, reading.date_order, table.name)
+    if schema.dated and captured.has_nulls():
         raise CompsError(
             f"{table.name}: row {table.rows.filter(captured.is_null())[0]} has no capture_date, "
             "without which no sale can be credited. Fill in the survey's date, as 2024-06-30."
         )
-    where = {"parcel_id": to_text(table.cells[roles["parcel_id"]]), "capture_date": captured}
+    ids = to_ids(table.cells[roles["parcel_id"]], table.name)
+    where = {"parcel_id": ids, "capture_date": captured}
     parts = (
         pl.DataFrame(where).with_columns(
             pl.lit(name).alias("class"),
@@ -104,12 +112,14 @@ def _latest(rows: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def credit_additions(market: Market, sources: Sequence[Source], window_days: int) -> Credited:
+def credit_additions(
+    market: Market, sources: Sequence[Source], reading: Reading, window_days: int
+) -> Credited:
     """A parcel that no survey observed gets gaps, which differ from the zeros of "none"."""
     if not sources:
         return Credited(market, pl.DataFrame(schema=COLUMNS), [])
     schema, sales, parcels = market.schema, market.sales, market.parcels
-    additions, attributes = _of_known_parcels(sources, market), list(schema.attributes)
+    additions, attributes = _of_known_parcels(sources, market, reading), list(schema.attributes)
     credited, scarce = pl.repeat(False, sales.height, eager=True), {}
     for (name,), seen in sorted(additions.partition_by("class", as_dict=True).items()):
         sold = _at_sale(sales, seen, window_days) if schema.dated else _latest(sales, seen)
@@ -119,7 +129,10 @@ def credit_additions(market: Market, sources: Sequence[Source], window_days: int
         credited |= sold["count"].is_not_null()
         today = _latest(parcels, seen)
         for column, attribute in (("count", f"{name}_count"), ("area_m2", f"{name}_m2")):
-            if taken := schema.find(attribute):
+            if (taken := schema.find(attribute)) and taken.kind == TEXT:
+                attributes.remove(taken)
+                sales, parcels = sales.drop(taken.name), parcels.drop(taken.name)
+            elif taken:
                 raise CompsError(
                     f"The sales have a column {taken.name}, and so do the additions. Rename it, "
                     "or leave it out with --ignore."
@@ -144,9 +157,9 @@ def credit_additions(market: Market, sources: Sequence[Source], window_days: int
     return Credited(market, additions.select(list(COLUMNS)), notes)
 
 
-def _of_known_parcels(sources: Sequence[Source], market: Market) -> pl.DataFrame:
+def _of_known_parcels(sources: Sequence[Source], market: Market, reading: Reading) -> pl.DataFrame:
     """In order of date, with the market's spelling of each id. A later table overrides."""
-    read = pl.concat(_read(source, market.schema.dated) for source in sources).with_columns(_KEY)
+    read = pl.concat(_read(source, market.schema, reading) for source in sources).with_columns(_KEY)
     read = read.unique(["key", "capture_date", "class"], keep="last", maintain_order=True)
     known = read.drop("parcel_id").join(market.parcels.select(_KEY, "parcel_id"), "key")
     if known.is_empty():

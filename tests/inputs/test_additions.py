@@ -149,3 +149,19 @@ def test_an_unusable_table_is_refused_with_the_reason(small, change, message):
     table = change(pools(small.sales["parcel_id"][:2], [0, 1]))
     with pytest.raises(comps.CompsError, match=message):
         Job.read(small.sales, {"additions": table})
+
+
+def test_a_table_saved_by_a_spreadsheet_is_read_as_the_sales_are(sales, save):
+    ours = sales.rename({"parcel_id": "Lot Ref"}).with_columns(pool_count=pl.col("bedrooms"))
+    rows = "".join(f'="{parcel}";01/06/2025;1;30,5\n' for parcel in sales["parcel_id"].unique())
+    table = save("Lot Ref;Capture Date;Pool Count;Pool M2\n" + rows, "additions.csv")
+    reading = comps.Reading({"parcel_id": "Lot Ref"}, date_order="day-first", ignore="pool_count")
+    job = Job.read(ours, {"additions": table, "reading": reading})
+    assert job.additions.drop("parcel_id").unique().rows() == [(SURVEY, "pool", 1, 30.5)]
+    assert job.market.parcels["pool_count"].unique().to_list() == [1]
+
+
+def test_a_decimal_comma_that_splits_a_cell_is_refused(sales, save):
+    text = pools(sales["parcel_id"], [1] * sales.height).write_csv().replace("30.0", "30,5", 1)
+    with pytest.raises(comps.CompsError, match="row 2 has more cells"):
+        Job.read(sales, {"additions": save(text, "additions.csv")})

@@ -102,6 +102,17 @@ def test_a_corrupt_image_is_counted_and_skipped(green, tmp_path, capsys):
     assert "no_image" in comps.Index(index).query(parcel="P000001").flags
 
 
+def test_a_moved_index_answers_and_embeds_nothing_again(green, tmp_path, capsys):
+    moved = shutil.copytree(green.folder / "index", tmp_path / "moved")
+    draw(picture := tmp_path / "new.png", 1)
+    here, there = (
+        index.query(parcel="P000003", image=picture) for index in (green.index, comps.Index(moved))
+    )
+    assert here == there
+    assert comps.build_index(**green.inputs, images=green.chips, index=moved)["trained"] is None
+    assert "parcels have an image (0 new)" in capsys.readouterr().err
+
+
 def test_a_known_parcel_runs_no_encoder(green, monkeypatch):
     monkeypatch.delattr(embedding, "Embedder")
     assert green.index.query(parcel="P000003").subject["has_image"]

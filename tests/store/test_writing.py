@@ -27,14 +27,14 @@ def room_for(size):
 
 def publish(root, name):
     (root / BUILDS / name).mkdir(parents=True)
-    pl.DataFrame({"build": [name]}).write_parquet(root / BUILDS / name / "sales.parquet")
+    pl.DataFrame({"build": [name]}).write_parquet(root / BUILDS / name / "parcels.parquet")
     make_current(root, BUILDS, name)
     door.refresh_door(root)
 
 
 def shown(root):
     with duckdb.connect(root / DOOR, read_only=True) as database:
-        return database.sql("FROM sales").fetchone()[0]
+        return database.sql("FROM parcels").fetchall()[0][0]
 
 
 def test_a_table_that_does_not_fit_is_a_plain_error(tmp_path):
@@ -81,4 +81,4 @@ def test_an_edited_door_is_kept_where_there_are_no_hard_links(tmp_path, monkeypa
     monkeypatch.setattr(os, "link", refuse)
     publish(tmp_path, "b")
     with duckdb.connect(next(tmp_path.glob("comps-edited-*")), read_only=True) as database:
-        assert database.sql("FROM mine").fetchone() == (7,)
+        assert database.sql("FROM mine").fetchall() == [(7,)]

@@ -7,7 +7,17 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 STAGES = [
-    *("errors", "progress", "settings", "database", "tasks", "inputs", "rasters", "imagery"),
+    *(
+        "errors",
+        "progress",
+        "settings",
+        "database",
+        "parquet",
+        "tasks",
+        "inputs",
+        "rasters",
+        "imagery",
+    ),
     *("features", "model", "retrieval", "valuation", "training", "evaluation", "additions"),
     *("store", "demo", "report", "api", "server", "cli"),
 ]

@@ -16,6 +16,7 @@ from comps.additions.files import replacing
 from comps.additions.ground import in_degrees, repaired
 from comps.errors import CompsError
 from comps.inputs.vectors import read_features
+from comps.parquet import write_parquet
 from comps.rasters.mosaic import DEGREES
 
 SUFFIXES = (".geojson", ".gpkg", ".parquet")
@@ -106,7 +107,7 @@ def _geoparquet(
     column = {"encoding": "WKB", "geometry_types": []}
     geo = {"version": "1.0.0", "primary_column": "geometry", "columns": {"geometry": column}}
     metadata = {"geo": json.dumps(geo), _KEY: json.dumps(survey)}
-    table.with_columns(geometry=_wkb(shapes)).write_parquet(path, metadata=metadata)
+    write_parquet(table.with_columns(geometry=_wkb(shapes)), path, metadata=metadata)
 
 
 def read_detections(path: Path) -> Detections:

@@ -70,7 +70,7 @@ def build_index(
 def _build(job: Job, retrain: bool, force: bool) -> dict[str, Any]:
     earlier, draft = _earlier_build(job.root), None
     if earlier is not None and not force:
-        gate.check_size(earlier, job.market)
+        gate.check_input(earlier, job.market)
     name, model, reason = _current_model(job)
     reason = "you asked for it" if retrain else reason
     reusable = earlier if earlier and earlier.manifest["model"] == name else None

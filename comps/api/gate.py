@@ -3,9 +3,11 @@
 import numpy as np
 
 from comps.errors import RefusedError
-from comps.features.properties import take
+from comps.features.frames import days, frame_to_properties
+from comps.features.properties import row_keys, take
 from comps.inputs.market import Market
 from comps.inputs.subjects import Subjects
+from comps.model.model import territory_cells
 from comps.store.builds import Build
 from comps.tasks import in_threads
 from comps.valuation.batch import Options, stored_images, value_batch
@@ -23,7 +25,18 @@ def _refuse(reason: str) -> RefusedError:
     return RefusedError(f"Not published: {reason}. {_ADVICE}")
 
 
-def check_size(earlier: Build, market: Market) -> None:
+def check_input(earlier: Build, market: Market) -> None:
+    """Other sales in another territory are a new market, which nothing compares with."""
+    sample, known = (
+        market.sales.gather_every(market.sales.height // _PROBES + 1),
+        earlier.pool.sales,
+    )
+    sold = frame_to_properties(sample, market.schema, days(sample))
+    if np.isin(territory_cells(sold), earlier.model.territory).mean() < 0.5:
+        deeds = row_keys(sold.day, sample["price"].to_numpy())
+        if np.isin(deeds, row_keys(known.properties.day, known.price)).mean() < 0.9:
+            return
+        raise _refuse("the same sales now lie elsewhere, as if their coordinates were misread")
     for what, rows in (("sales", market.sales), ("parcels", market.parcels)):
         if rows.height < (1 - _MOST_SHRINKAGE) * earlier.manifest[what]:
             raise _refuse(

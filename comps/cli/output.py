@@ -137,7 +137,7 @@ def save_frame(frame: "pl.DataFrame", out: Path) -> None:
     with TemporaryDirectory(prefix=".comps-", dir=out.resolve().parent) as folder:
         draft = Path(folder, f"draft.{form}")
         if form == "parquet":
-            from comps.store.parquet import write_parquet
+            from comps.parquet import write_parquet
 
             write_parquet(frame, draft)
         else:

@@ -70,6 +70,11 @@ def _parse(text: str) -> list[Survey]:
         raise CompsError(f"{where}: no such imagery. Check the path.")
     dated = [(d, sub) for sub in path.glob("[12]*/") if (d := date_in_name(sub.name))]
     if dated and not given:
+        if others := sorted(set(path.glob("[!.]*/")) - {sub for _, sub in dated}):
+            raise CompsError(
+                f"{where} has folders named by date, and others such as {others[0].name}. Name "
+                "each survey as DATE=FOLDER, or the whole folder so if it is one survey."
+            )
         return [survey for date, sub in dated for survey in _parse(f"{date}={sub}")]
     return [_on_disk(path, day)]
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import faiss
 import numpy as np
 
+from comps.errors import DamagedError
 from comps.features.geo import latlon_to_xyz, parent_cells, squared_distances
 from comps.features.properties import Properties, groups, take
 from comps.tasks import run_tasks
@@ -62,7 +63,12 @@ class ShardFiles(dict[int, faiss.Index]):
 
     def __missing__(self, region: int) -> faiss.Index:
         path = str(self.folder / f"{region:x}.faiss")
-        self[region] = faiss.read_index(path, faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY)
+        try:
+            self[region] = faiss.read_index(path, faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY)
+        except RuntimeError:
+            raise DamagedError(
+                f"{path} is damaged, or has been pruned. See comps builds list."
+            ) from None
         return self[region]
 
 

@@ -12,12 +12,12 @@ import polars as pl
 from comps.features.properties import Properties
 from comps.inputs.market import Market
 from comps.model.model import Model
+from comps.parquet import write_parquet
 from comps.retrieval.shards import write_shards
 from comps.store import tables
 from comps.store.builds import PARCELS, Build, Contents
 from comps.store.door import refresh_door
 from comps.store.layout import BUILDS, MODELS, make_current, staged, write_manifest
-from comps.store.parquet import write_parquet
 from comps.store.records import load_record, save_record
 from comps.store.results import ensure_result_tables
 from comps.tasks import in_threads

@@ -12,9 +12,9 @@ from comps.features.frames import id_texts
 from comps.imagery.looks import has_image
 from comps.inputs.subjects import Subjects
 from comps.model.tower import log_area
+from comps.parquet import write_parquet
 from comps.store.builds import Build
 from comps.store.layout import RESULTS, staged
-from comps.store.parquet import write_parquet
 from comps.valuation.batch import Batch
 from comps.valuation.flags import Status, attributes_from, flag_names
 

@@ -133,6 +133,9 @@ def test_a_sale_gets_the_survey_before_it_or_else_the_earliest(tmp_path):
     for year, chosen in {2015: "2018", 2020: "2018", 2024: "2022"}.items():
         day = day_number(np.datetime64(f"{year}-01-01").item())
         assert in_order_for(surveys, day)[0].where.endswith(f"{chosen}-06-01")
+    (tmp_path / "north").mkdir()
+    with pytest.raises(CompsError, match="named by date, and others such as north"):
+        find_imagery(tmp_path, (), None)
 
 
 def test_what_is_no_imagery_is_named(tmp_path):

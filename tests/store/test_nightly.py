@@ -79,6 +79,7 @@ def test_a_model_that_errs_more_on_new_sales_is_replaced(
     [
         (lambda sales: sales.tail(1200), "there are 1,200 sales, and there were 2,000"),
         (lambda sales: sales.with_columns(pl.col("price") * 100), "the median value moved"),
+        (lambda sales: sales.with_columns(-pl.col("lon")), "the same sales now lie elsewhere"),
         (lambda sales: sales.with_columns(pl.col("price").shuffle(0)), "moved|median error"),
     ],
 )
@@ -131,3 +132,8 @@ def test_a_halved_error_suggests_a_leak_unless_imagery_is_new(index, monkeypatch
         building.gate.check_values(earlier, better, force=False)
     seeing = better._replace(imagery=Imagery([Survey("/chips", "chips", 0)], [], 0))
     assert building.gate.check_values(earlier, seeing, force=False)["value_shift"] == 0
+
+
+def test_another_market_replaces_the_last_however_small(rebuild):
+    elsewhere = comps.generate_town(100, centre=(52.0, 5.0), seed=3).sales
+    assert rebuild(elsewhere, parcels=None, settings=TINY)["sales"] == 100

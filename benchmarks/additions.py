@@ -1,6 +1,7 @@
 """Accuracy, speed and memory of addition detection. docs/additions.md gives the commands."""
 
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -9,6 +10,7 @@ import click
 import numpy as np
 import polars as pl
 import rasterio
+from affine import Affine
 from measuring import COMPS, run, split_by_date
 from rasterio.windows import Window
 
@@ -35,9 +37,8 @@ def show(table: pl.DataFrame) -> None:
     write_rows(table.columns, table.iter_rows(), "table")
 
 
-def accuracy(images, labels, training, tests, model: Path, minutes: float) -> None:
+def accuracy(images, labels, training, tests, model: Path, recipe: additions.Recipe) -> None:
     if not model.exists():
-        recipe = additions.Recipe(max_minutes=minutes)
         additions.train(map(images, training), map(labels, training), model, recipe=recipe)
     print(read_card(model))
     with TemporaryDirectory() as folder:
@@ -55,22 +56,23 @@ def accuracy(images, labels, training, tests, model: Path, minutes: float) -> No
 def pools(data: Path, model: Path, minutes: float) -> None:
     """DATA holds images/SHEET.tif and labels/SHEET.geojson."""
     images, labels = f"{data}/images/{{}}.tif".format, f"{data}/labels/{{}}.geojson".format
-    accuracy(images, labels, POOL_TRAINING, POOL_TESTS, model, minutes)
+    accuracy(
+        images, labels, POOL_TRAINING, POOL_TESTS, model, additions.Recipe(max_minutes=minutes)
+    )
 
 
 @main.command()
 @click.argument("data", type=EXISTING)
 @MODEL
-@click.option("--minutes", default=6.0)
+@click.option("--steps", default=200)
 @click.option("--held-out", default="kampala")
-def buildings(data: Path, model: Path, minutes: float, held_out: str) -> None:
+def buildings(data: Path, model: Path, steps: int, held_out: str) -> None:
     """DATA holds PLACE_N.tif and PLACE_N.geojson."""
     names = sorted(path.stem for path in data.glob("*.tif"))
     tests = [name for name in names if name.startswith(held_out)]
     images, labels = f"{data}/{{}}.tif".format, f"{data}/{{}}.geojson".format
-    accuracy(
-        images, labels, [n for n in names if n not in tests], {held_out: tests}, model, minutes
-    )
+    training = [name for name in names if name not in tests]
+    accuracy(images, labels, training, {held_out: tests}, model, additions.Recipe(steps=steps))
 
 
 def written(generated: AerialTown, folder: Path) -> Path:
@@ -140,12 +142,18 @@ def shift(model: Path, images: tuple[Path, ...]) -> None:
             print(f"Shifted by {shift_px} px: {len(scan.run(scan.card.threshold))} objects")
 
 
-def write_repeated(image: Path, out: Path, side: int) -> None:
-    """An uncompressed square raster that repeats the image's first 5,120 pixels each way."""
+def write_repeated(image: Path, out: Path, side: int, deep: bool) -> None:
+    """An uncompressed square raster that repeats the image's first 5,120 pixels each way.
+
+    A deep one has four bands of 16 bits, and pixels of half the size.
+    """
     with rasterio.open(image) as source:
-        pixels = source.read([1, 2, 3], window=Window(0, 0, min(side, 5120), min(side, 5120)))
+        pixels = source.read([1, 2, 3], window=Window(0, 0, 5120, 5120))
         place = {"crs": source.crs, "transform": source.transform}
-    form = {"count": 3, "dtype": "uint8", "tiled": True, "bigtiff": "if_safer"}
+    if deep:
+        pixels = (pixels[[0, 1, 2, 0]] * np.uint16(256)).repeat(2, axis=1).repeat(2, axis=2)
+        place["transform"] @= Affine.scale(0.5)
+    form = {"count": len(pixels), "dtype": pixels.dtype, "tiled": True, "bigtiff": "if_safer"}
     with rasterio.open(out, "w", "GTiff", side, side, **place, **form) as raster:
         for top in range(0, side, pixels.shape[1]):
             for left in range(0, side, pixels.shape[2]):
@@ -153,24 +161,28 @@ def write_repeated(image: Path, out: Path, side: int) -> None:
                 raster.write(part, window=Window(left, top, part.shape[2], part.shape[1]))
 
 
+def clocks() -> np.ndarray:
+    """Wall and CPU seconds. Other work on the machine distorts the second much less."""
+    return np.array([time.perf_counter(), time.process_time()])
+
+
 @main.command()
 @MODEL
 @click.argument("image", type=EXISTING)
-def speed(model: Path, image: Path) -> None:
+@click.option("--stock-every", default=1, help="Time the stock network on one chip in so many.")
+def speed(model: Path, image: Path, stock_every: int) -> None:
     """From raster to merged polygons, against the stock network alone on the same chips."""
     import torch
     from torchvision.models.detection import maskrcnn_resnet50_fpn
 
     from comps.additions.detector import Detector
 
-    with TemporaryDirectory() as folder:
-        out = Path(folder, "found.gpkg")
-        with patch.object(Detector, "find", autospec=True, side_effect=Detector.find) as find:
-            additions.detect(image, model, out)
-        chips = [chip for call in find.call_args_list for chip in call.args[1]]
-        start = time.perf_counter()
-        found = additions.detect(image, model, out)
-        ours_s = time.perf_counter() - start
+    spy = patch.object(Detector, "find", autospec=True, side_effect=Detector.find)
+    with TemporaryDirectory() as folder, spy as find:
+        start = clocks()
+        found = additions.detect(image, model, Path(folder, "found.gpkg"))
+        ours = clocks() - start
+    chips = [chip for call in find.call_args_list for chip in call.args[1]]
 
     # With nothing to detect, its mask head never runs: the stock network at its quickest.
     stock = maskrcnn_resnet50_fpn(
@@ -178,23 +190,28 @@ def speed(model: Path, image: Path) -> None:
     ).eval()
     seconds = []
     with torch.inference_mode():
-        for chip in [chips[0], *chips]:
-            start = time.perf_counter()
+        for chip in [chips[0], *chips[::stock_every]]:
+            start = clocks()
             stock([torch.from_numpy(chip.copy()).permute(2, 0, 1) / 255])
-            seconds.append(time.perf_counter() - start)
-    stock_s = np.sum(seconds[1:])
+            seconds.append(clocks() - start)
     print(f"{len(chips)} chips, {len(found)} objects, {torch.get_num_threads()} threads")
-    print(f"comps {ours_s:.1f} s, stock {stock_s:.1f} s: {stock_s / ours_s:.1f} times")
+    theirs = np.mean(seconds[1:], axis=0) * len(chips)
+    for clock, own_s, stock_s in zip(("Wall", "CPU"), ours, theirs, strict=True):
+        print(f"{clock}: comps {own_s:.1f} s, stock {stock_s:.1f} s: {stock_s / own_s:.1f} times")
 
 
 @main.command()
 @MODEL
 @click.argument("image", type=EXISTING)
-def memory(model: Path, image: Path) -> None:
+@click.option("--deep", is_flag=True, help="As many bytes on a tenth of the ground, so quicker.")
+def memory(model: Path, image: Path, deep: bool) -> None:
     """Peak memory of the command on a small raster and on one of over 4 GB."""
-    for side in (12_000, 38_000):
+    for side in (11_000, 24_000) if deep else (12_000, 38_000):
         with TemporaryDirectory() as folder:
-            write_repeated(image, raster := Path(folder, "raster.tif"), side)
+            raster = Path(folder, "raster.tif")
+            # A child's peak starts from its parent's, so the writing has a process of its own.
+            with ProcessPoolExecutor(1) as apart:
+                apart.submit(write_repeated, image, raster, side, deep).result()
             out = Path(folder, "found.gpkg")
             done = run(
                 COMPS, "additions", "detect", raster, "--model", model, "--out", out, "--no-store"

@@ -36,21 +36,27 @@ def main() -> None:
 @click.argument("chips", type=EXISTING)
 @click.option("--lot", required=True, help="The lot size's column, which alone land keeps.")
 @click.option("--arm", "arms", type=click.Choice(list(ARMS)), multiple=True, default=list(ARMS))
+@click.option("--only", type=click.Choice(["all attributes", "land"]))
 @click.option("--validation", is_flag=True, help="Leave the latest fifth unread.")
 @click.option("--index", type=click.Path(path_type=Path), help="Keep the embeddings here.")
 def accuracy(
-    sales: Path, chips: Path, lot: str, arms: list[str], validation: bool, index: Path
+    sales: Path, chips: Path, lot: str, arms: list[str], only: str, validation: bool, index: Path
 ) -> None:
     """Out of time, with and without imagery, on all attributes and as if the sales were land."""
     table = read_sales(sales).sort("date", maintain_order=True)
     table = table.head(int(0.8 * table.height)) if validation else table
+    tables = {"all attributes": table, "land": table[[*ROLES, lot]]}
     plan = comps.Plan(lightgbm_trials=1, baseline="logistic")
     with TemporaryDirectory() as scratch:
         for arm in arms:
-            for columns, known in {"all attributes": table, "land": table[[*ROLES, lot]]}.items():
+            for columns in [only] if only else tables:
                 settings = comps.Settings(price_basis="total", **ARMS[arm])
                 scores = comps.evaluate(
-                    known, images=chips, index=index or scratch, settings=settings, plan=plan
+                    tables[columns],
+                    images=chips,
+                    index=index or scratch,
+                    settings=settings,
+                    plan=plan,
                 ).scores.filter(pl.col("method").str.starts_with("comps"), grouping="all")
                 shown = scores.select("method", pl.col("mape", "median_error", "pair_auc").round(4))
                 gain = 1 - scores["mape"][0] / scores["mape"][1]

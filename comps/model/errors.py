@@ -9,6 +9,8 @@ RANGE_COVERAGE = 0.8
 _NORMAL_HALF_RANGE = 1.2816
 _SHARES = np.concatenate([np.linspace(0, 0.98, 50), 1 - np.geomspace(1e-2, 1e-9, 15)])
 _PRIOR_WEIGHT = 10  # In sales. It steadies a small market's calibration.
+# Calibration sees one season, and spreads are learned on all. That explains part of any gap.
+_SEASONAL_SWING = 0.08
 
 
 class ErrorCurve(NamedTuple):
@@ -57,5 +59,7 @@ def fit_error_curve(errors: np.ndarray) -> ErrorCurve:
     # Past the 98th percentile errors are too few to count, so the tail keeps the prior's shape.
     seen = np.concatenate([seen, prior[~body] * seen[-1] / prior[body][-1]])
     seen[0] = 0
+    level = np.log(np.interp(RANGE_COVERAGE, _SHARES, seen / np.maximum(prior, 1e-9)) + 1e-9)
+    seen /= np.exp(np.clip(level / 2, -_SEASONAL_SWING, _SEASONAL_SWING))
     trust = len(errors) / (len(errors) + _PRIOR_WEIGHT)
     return ErrorCurve(trust * seen + (1 - trust) * prior, len(errors))

@@ -1,6 +1,6 @@
 """Nightly builds at Cook County's size, or a multiple of it, on a generated town.
 
-python benchmarks/county.py [--scale 10] [--no-roll] [--folder KEEP]
+python benchmarks/county.py [--scale 10] [--first-build-only] [--folder KEEP]
 """
 
 import argparse
@@ -35,7 +35,7 @@ def apart(work, *arguments):
         return process.submit(work, *arguments).result()
 
 
-def measure(folder: Path, scale: float, roll: bool) -> None:
+def measure(folder: Path, scale: float, whole: bool) -> None:
     def build(label: str, sales: str, index: str, *flags: str) -> Run:
         inputs = (folder / f"{sales}.csv", "--parcels", folder / "parcels.csv")
         took = run(COMPS, "build-index", *inputs, "--index", folder / index, *flags)
@@ -48,26 +48,27 @@ def measure(folder: Path, scale: float, roll: bool) -> None:
     size = sum(path.stat().st_size for path in (folder / "index").rglob("*") if path.is_file())
     print(f"on disk: {size / 1e6:,.0f} MB")
     subjects = pl.read_csv(folder / "subjects.csv")
-    sales = read_sales(folder / "today.csv").head(SALES)
+    sales = pl.read_csv(folder / "today.csv", n_rows=SALES)
     show(queries(subjects, sales, folder / "index"))
+    if not whole:
+        return
     shutil.copytree(folder / "index" / "models", folder / "afresh" / "models")
     full = build("a full build without training", "today", "afresh")
     shutil.rmtree(folder / "afresh")
     night = build("a night with 0.5% new sales", "today", "index")
     print(f"  which is {night.seconds / full.seconds:.2f} of the full build")
     build("an unchanged night", "today", "index")
-    if roll:
-        rate = PARCELS * scale / build("the roll", "today", "index", "--value-roll").seconds
-        peer = LeafMatching(read_sales(folder / "today.csv"), 10_000).subjects_per_second()
-        print(f"  {rate:,.0f} subjects/s, {rate / peer:.0f} times leaf matching's {peer:.1f}")
+    rate = PARCELS * scale / build("the roll", "today", "index", "--value-roll").seconds
+    peer = LeafMatching(read_sales(folder / "today.csv"), 10_000).subjects_per_second()
+    print(f"  {rate:,.0f} subjects/s, {rate / peer:.0f} times leaf matching's {peer:.1f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--no-roll", action="store_true")
+    parser.add_argument("--first-build-only", action="store_true")
     parser.add_argument("--folder", type=Path, help="an empty folder in which to keep the files")
     given = parser.parse_args()
     logging.getLogger("comps").setLevel(logging.ERROR)
     with TemporaryDirectory() as scratch:
-        measure(given.folder or Path(scratch), given.scale, not given.no_roll)
+        measure(given.folder or Path(scratch), given.scale, not given.first_build_only)

@@ -115,7 +115,7 @@ def market(sales: pl.DataFrame, subjects: pl.DataFrame, folder: Path, whole: boo
 
 
 def aerial(folder: Path) -> Iterator[Row]:
-    """The peers of these two take minutes, and stand in imagery.py and additions.py."""
+    """The peers of these two take minutes, and stand in imagery.py and detection.py."""
     from comps.demo.aerial_town import generate_aerial_town
 
     (town := generate_aerial_town(600)).write_maps(folder)

@@ -140,7 +140,7 @@ def memory(sheet: Path, count: int) -> None:
             f"{bands}</VRTDataset>"
         )
         pixels = np.random.default_rng(0).random((2, count)) * [[across * width], [across * height]]
-        lon, lat = transform(crs, "EPSG:4326", *(grid * tuple(pixels)))
+        lon, lat = transform(crs, "EPSG:4326", *(grid @ tuple(pixels)))
         embedder, start = prepared(mosaic, Path(scratch)), time.perf_counter()
         list(embedder.blocks([Place(*point, None, 0) for point in zip(lat, lon, strict=True)]))
         rate = embedder.counts["encoded"] / (time.perf_counter() - start)

@@ -19,10 +19,6 @@ def page(name):
     return (ROOT / "docs" / f"{name}.md").read_text()
 
 
-def blocks(language):
-    return [b for p in PAGES for b in re.findall(rf"```{language}\n(.*?)```", p.read_text(), re.S)]
-
-
 def test_every_command_flag_and_name_is_documented():
     manual = "".join(path.read_text() for path in PAGES)
     assert [name for name in main.list_commands(None) if f"## comps {name}" not in manual] == []
@@ -56,11 +52,11 @@ def test_the_examples_run(cli, tmp_path, monkeypatch):
     town.sales.write_csv("sales.csv")
     town.parcels.write_csv("parcels.csv")
     town.parcels.head(20).write_csv("subjects.csv")
-    commands = [
-        line for block in blocks("sh") for line in block.splitlines() if line.startswith("comps ")
-    ]
-    assert len(commands) > 8
-    for command in commands:
-        cli(*shlex.split(command, comments=True)[1:])
-    for block in blocks("python"):
-        exec(block, {})
+    text = "".join(path.read_text() for path in PAGES)
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", text, re.S)
+    assert len(blocks) > 15
+    for language, block in blocks:
+        if language == "python":
+            exec(block, {})
+        for line in re.findall(r"^comps (.*)", block, re.M) if language == "sh" else ():
+            cli(*shlex.split(line, comments=True))

@@ -18,20 +18,20 @@ def crop(
     scale = np.exp(random.uniform(-0.3, 0.3) + random.uniform(-0.08, 0.08, 2))
     to_tile = (
         Affine.translation(x, y)
-        * Affine.rotation(random.uniform(0, 360))
-        * Affine.scale(scale[0] * random.choice([-1, 1]), scale[1])
-        * Affine.translation(*-random.uniform(0.2, 0.8, 2) * side)
+        @ Affine.rotation(random.uniform(0, 360))
+        @ Affine.scale(scale[0] * random.choice([-1, 1]), scale[1])
+        @ Affine.translation(*-random.uniform(0.2, 0.8, 2) * side)
     )
-    corners = np.array([to_tile * (u, v) for u in (0, side) for v in (0, side)])
+    corners = np.array([to_tile @ (u, v) for u in (0, side) for v in (0, side)])
     left, top = np.maximum(corners.min(axis=0) - 1, 0).astype(int)
     right, bottom = (corners.max(axis=0) + 2).astype(int)
     picture = Image.fromarray(tile.pixels[top:bottom, left:right]).transform(
         (side, side),
         Image.Transform.AFFINE,
-        (Affine.translation(-left, -top) * to_tile)[:6],
+        (Affine.translation(-left, -top) @ to_tile)[:6],
         Image.Resampling.BILINEAR,
     )
-    shapes = shapely.transform(tile.shapes, lambda u, v: ~to_tile * (u, v), interleaved=False)
+    shapes = shapely.transform(tile.shapes, lambda u, v: ~to_tile @ (u, v), interleaved=False)
     targets = _targets(shapes, tile.classes, side)
     return relit(np.asarray(picture), targets["masks"].any(dim=0).numpy(), random), targets
 

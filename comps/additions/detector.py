@@ -101,9 +101,9 @@ def _outline(mask: Tensor, box: Tensor) -> shapely.Geometry:
     """The largest patch of a box's mask. Empty if it has none."""
     left, top, right, bottom = box.tolist()
     inside = interpolate(mask[None, None], _MASK_PX, mode="bilinear")[0, 0].cpu().numpy() > 0.5
-    to_box = Affine.translation(left, top) * Affine.scale(right - left, bottom - top)
+    to_box = Affine.translation(left, top) @ Affine.scale(right - left, bottom - top)
     patches = rasterio.features.shapes(
-        inside.view(np.uint8), inside, transform=to_box * Affine.scale(1 / _MASK_PX)
+        inside.view(np.uint8), inside, transform=to_box @ Affine.scale(1 / _MASK_PX)
     )
     shapes = [shapely.Polygon(patch["coordinates"][0]) for patch, _ in patches]
     largest = max(shapes, key=shapely.area, default=shapely.Polygon())

@@ -54,7 +54,7 @@ class Grid(NamedTuple):
         return shapely.make_valid(self.to_pixels(shapely.segmentize(area & around, 0.005)))
 
     def _from(self, left: int, top: int) -> Affine:
-        return Affine.scale(*self._steps) * Affine.translation(left, top)
+        return Affine.scale(*self._steps) @ Affine.translation(left, top)
 
     @property
     def _steps(self) -> tuple[float, float]:

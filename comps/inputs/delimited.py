@@ -66,10 +66,18 @@ def _read_utf8(name: str, content: bytes) -> Table:
     return grid_table(name, header.cells, header.row, _mark_shifted_rows(body, content, header))
 
 
+def _telling_cells(content: bytes) -> bytes:
+    """Those beyond ASCII. Among thousands of digits, a few accents are taken for Thai."""
+    if b"\0" in content[:_HEAD_BYTES]:  # UTF-16, whose cells cannot be split as bytes.
+        return content
+    lines = (line for line in io.BytesIO(content[:_DETECTED_BYTES]) if not line.isascii())
+    cells = re.split(rb"[,;\t\r\n]", b"".join(islice(lines, 2000)))
+    return b"\n".join(cell for cell in cells if not cell.isascii())
+
+
 def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
     if encoding is None:
-        found = chardet.detect(content, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS)
-        encoding = found["encoding"]
+        encoding = chardet.detect(_telling_cells(content), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise CompsError(f"{name}: not a table that comps reads. If it is text, name --encoding.")
     # polars checks UTF-8 as it parses, which saves two copies of a large file.

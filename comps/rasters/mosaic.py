@@ -40,7 +40,7 @@ def ground_grid(lat: float, lon: float, ground_m: float, px: int) -> Affine:
 def pixel_size_m(sheet: Sheet) -> float:
     """True metres, at the sheet's centre, along a pixel's longer side."""
     column, row = np.array([[0, 1, 0], [0, 0, 1]]) + np.array([[sheet.width], [sheet.height]]) / 2
-    lon, lat = projection(sheet.crs, DEGREES)(*(sheet.transform * (column, row)))
+    lon, lat = projection(sheet.crs, DEGREES)(*(sheet.transform @ (column, row)))
     return float(_ELLIPSOID.inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2].max())
 
 
@@ -83,7 +83,7 @@ class Mosaic:
     def under(self, crs: str, grid: Affine, width: int, height: int) -> list[Sheet]:
         """The sheets that a grid of pixels may touch."""
         corners: Any = np.array([[0, width, 0, width], [0, 0, height, height]])
-        lon, lat = projection(crs, DEGREES)(*(grid * corners))
+        lon, lat = projection(crs, DEGREES)(*(grid @ corners))
         west, south, east, north = self._boxes
         around = (lon - lon[0] + 180) % 360 - 180  # Continuous across the antimeridian.
         start, span = lon[0] + around.min(), np.ptp(around)
@@ -113,7 +113,7 @@ class Mosaic:
     ) -> tuple[np.ndarray, np.ndarray] | None:
         """Over so little ground any projection is affine, so four corners fix every pixel."""
         corners = np.array([[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]], float)
-        inside = np.array(~sheet.transform * projection(crs, sheet.crs)(*(grid * corners[:2])))
+        inside = np.array(~sheet.transform @ projection(crs, sheet.crs)(*(grid @ corners[:2])))
         if not np.isfinite(inside).all():
             return None
         to_sheet = inside @ np.linalg.pinv(corners)

@@ -34,12 +34,12 @@ def write_raster(path, lat, lon, crs, pixel, deep=False, columns=slice(0, SIDE))
     project = pyproj.Transformer.from_crs(4326, crs, always_xy=True)
     x, y = project.transform(lon, lat)
     grid = Affine(pixel, 0, x - 0.47 * SIDE * pixel, 0, -pixel, y + 0.54 * SIDE * pixel)
-    centres = grid * tuple(np.meshgrid(np.arange(SIDE) + 0.5, np.arange(SIDE) + 0.5))
+    centres = grid @ tuple(np.meshgrid(np.arange(SIDE) + 0.5, np.arange(SIDE) + 0.5))
     lons, lats = project.transform(*centres, direction="INVERSE")
     bands = paint(lat, lon, lats, lons)[:, columns].transpose(2, 0, 1)
     if deep:  # Eleven bits in sixteen, and infrared as a fourth band.
         bands = np.concatenate([bands, bands[:1]]).astype(np.uint16) * 8
-    grid *= Affine.translation(columns.start, 0)
+    grid @= Affine.translation(columns.start, 0)
     form = {"count": len(bands), "dtype": bands.dtype, "crs": crs, "transform": grid}
     with rasterio.open(path, "w", "GTiff", bands.shape[2], SIDE, **form) as raster:
         raster.write(bands)

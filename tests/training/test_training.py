@@ -77,12 +77,12 @@ def test_the_embedding_finds_more_alike_comparables_than_distance(known, index, 
     comps.build_index(known, index=tmp_path, settings=comps.Settings(epochs=12, likeness=0))
 
     def gross(engine):
-        found = [
-            c for sale in unseen.head(60).iter_rows(named=True) for c in ask(engine, sale).comps
-        ]
+        """Of all the candidates, which are the embedding's choice alone."""
+        sales = unseen.head(60).iter_rows(named=True)
+        found = [c for sale in sales for c in ask(engine, sale, comparables=40).comps]
         return np.mean([sum(map(abs, c["adjustments"].values())) / c["price"] for c in found])
 
-    assert gross(index) < 0.95 * gross(comps.Index(tmp_path))
+    assert gross(index) < 0.9 * gross(comps.Index(tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_given_attributes_win_over_stored_ones(index, sale):
 
 def test_attributes_are_as_last_known_on_the_date(town, known, sale, own_index):
     enlarged = town.parcels.with_columns(pl.col("living_m2") + 50)
-    comps.build_index(known, parcels=enlarged, index=own_index, settings=QUICK)
+    comps.build_index(known, parcels=enlarged, index=own_index, settings=QUICK, force=True)
 
     def on(day):
         answer = comps.Index(own_index).query(parcel=sale["parcel_id"], as_of=day)

@@ -21,6 +21,7 @@ from comps.training.sight import SeeingTower
 from comps.training.tower_network import Encoded, Encoder, TowerNetwork
 
 _MOST_COMPARED = 12
+_MOST_APART = 24
 _MOST_SEEN = 30_000
 _MOST_ENCODED = 60_000  # Larger markets are encoded a batch at a time, to save memory.
 _ERA_YEARS = 2.0
@@ -55,11 +56,12 @@ def train_tower(sales: Sales, schema: Schema, settings: Settings) -> Tower:
     _fit_value(network, x, eras, target, weight, sales.fold, settings, generator)
     members = trees.fit_members(x, target, weight, sales.fold, seed)
     sample = take(properties, np.random.default_rng(seed).permutation(len(x))[:_LIKENESS_SALES])
-    _fit_likeness(network, sample, scaling, schema, settings, generator)
-
-    graph = export(network, {"x": torch.from_numpy(x[:3])}, ["level", "drift", "likeness"])
     importance = np.sum([member.feature_importance("gain") for member in members], axis=0)
     ranked = np.argsort(-importance[PLACE_COLUMNS:][: len(schema.modelled)], kind="stable")
+    effects = _attribute_effects(network, sample, scaling, schema, ranked)
+    _fit_likeness(network, sample, scaling, effects, settings, generator)
+
+    graph = export(network, {"x": torch.from_numpy(x[:3])}, ["level", "drift", "likeness"])
     likeness_km = settings.likeness * _REACHES_PER_GROSS * _reach_km(x, settings)
     tower = Tower(
         graph=trees.add_trees(graph, members),
@@ -165,27 +167,32 @@ def _fit_value(
 
 
 def _attribute_effects(
-    network: TowerNetwork, sample: Properties, scaling: Scaling, schema: Schema
+    network: TowerNetwork, sample: Properties, scaling: Scaling, schema: Schema, ranked: np.ndarray
 ) -> Tensor:
-    """[sales, groups]: what each attribute and the place add to a log value."""
+    """[sales, groups]: what each attribute and the place add to a log value.
+
+    The less important attributes of a wide table go as one, or the work would grow as their square.
+    """
+    parts = [[column] for column in np.sort(ranked[:_MOST_APART])]
+    parts += [ranked[_MOST_APART:].tolist()] if len(ranked) > _MOST_APART else []
     x = torch.from_numpy(scaling.model_input(sample))
     encoded, effects = network.encoder(x), []
 
     def log_value(changed: Tensor) -> Tensor:
-        parts = network.encoder.attributes(changed)
-        return network.spread * network.value(Encoded(*parts, encoded.places))[0].mean(dim=1)
+        described = network.encoder.attributes(changed)
+        return network.spread * network.value(Encoded(*described, encoded.places))[0].mean(dim=1)
 
     with torch.no_grad():
         whole = log_value(x)
-        for column in range(len(schema.modelled)):
+        for columns in parts:
             usual = x.clone()
-            usual[:, PLACE_COLUMNS + column] = 0  # The mean, or the commonest level.
+            usual[:, PLACE_COLUMNS + np.array(columns)] = 0  # The mean, or the commonest level.
             effects.append(whole - log_value(usual))
+            if schema.area_column in columns:
+                effects[-1] += torch.tensor(log_area(sample.attributes, schema.area_column))
         usual = x.clone()
         usual[:, PLACE_COLUMNS:] = 0
         effects.append(log_value(usual))
-    if schema.area_column is not None:
-        effects[schema.area_column] += torch.tensor(log_area(sample.attributes, schema.area_column))
     return torch.stack(effects, dim=1)
 
 
@@ -193,12 +200,11 @@ def _fit_likeness(
     network: TowerNetwork,
     sample: Properties,
     scaling: Scaling,
-    schema: Schema,
+    effects: Tensor,
     settings: Settings,
     generator: torch.Generator,
 ) -> None:
     """Siamese training: a pair's distance in the embedding should be its gross adjustment."""
-    effects = _attribute_effects(network, sample, scaling, schema)
     x = torch.from_numpy(scaling.model_input(sample))
     encoded, places = network.encoder(x), x[:, :PLACE_COLUMNS].numpy()
     apart_km, partner = KDTree(places).query(places, min(_LIKENESS_PARTNERS, len(x)))

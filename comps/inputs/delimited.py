@@ -70,7 +70,8 @@ def _telling_cells(content: bytes) -> bytes:
     """Those beyond ASCII. Among thousands of digits, a few accents are taken for Thai."""
     if b"\0" in content[:_HEAD_BYTES]:  # UTF-16, whose cells cannot be split as bytes.
         return content
-    lines = (line for line in io.BytesIO(content[:_DETECTED_BYTES]) if not line.isascii())
+    head = content[:_DETECTED_BYTES]
+    lines = (line for line in io.BytesIO(b"" if head.isascii() else head) if not line.isascii())
     cells = re.split(rb"[,;\t\r\n]", b"".join(islice(lines, 2000)))
     return b"\n".join(cell for cell in cells if not cell.isascii())
 

@@ -14,6 +14,7 @@ STAGES = [
         "database",
         "parquet",
         "tasks",
+        "devices",
         "inputs",
         "rasters",
         "imagery",

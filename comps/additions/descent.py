@@ -12,8 +12,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from comps.additions.files import replacing
-from comps.additions.network import Network, device
+from comps.additions.network import Network
 from comps.additions.sampling import Sampler
+from comps.devices import device
 from comps.errors import CompsError
 from comps.progress import log
 

@@ -16,7 +16,8 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from comps.additions.model import read_card
-from comps.additions.network import Network, device
+from comps.additions.network import Network
+from comps.devices import device
 from comps.errors import CompsError
 
 _loading = threading.Lock()

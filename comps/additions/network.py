@@ -1,6 +1,5 @@
 """Torchvision's Mask R-CNN, in a light form for CPUs and in its full ResNet-50 form."""
 
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,24 +15,13 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.ops import MultiScaleRoIAlign
 
+from comps.devices import device, has_bfloat16
 from comps.errors import CompsError
 
 LEAST_SCORE = 0.1
 _WIDTH = 64
 
 Features = dict[str, Tensor]
-
-
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-@cache
-def _has_bfloat16(kind: str) -> bool:
-    """In hardware. Emulated, it is slower than float32."""
-    if kind == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 class _Quick(nn.Module):
@@ -45,7 +33,7 @@ class _Quick(nn.Module):
 
     def forward(self, inputs: Any) -> Any:
         kind = next(self.parameters()).device.type
-        with torch.autocast(kind, torch.bfloat16, enabled=_has_bfloat16(kind)):
+        with torch.autocast(kind, torch.bfloat16, enabled=has_bfloat16(kind)):
             outputs = self.layers(inputs)
         return tree_map(lambda tensor: tensor.float().contiguous(), outputs)
 
@@ -76,7 +64,7 @@ class Network(nn.Module):
                     setattr(module, name, nn.utils.fuse_conv_bn_eval(conv, norm))
                     setattr(module, next_name, nn.Identity())
         for module in self.modules():
-            if isinstance(module, _Quick) and _has_bfloat16(self.mean.device.type):
+            if isinstance(module, _Quick) and has_bfloat16(self.mean.device.type):
                 module.bfloat16()
 
     def features(self, pictures: Tensor) -> Features:

@@ -14,13 +14,14 @@ from comps.additions.descent import Budget, Descent
 from comps.additions.ground import area_m2
 from comps.additions.labels import Labels
 from comps.additions.model import ModelCard, save_model
-from comps.additions.network import LEAST_SCORE, Network, device
+from comps.additions.network import LEAST_SCORE, Network
 from comps.additions.recipe import Recipe
 from comps.additions.sampling import Sampler
 from comps.additions.scan import Scan
 from comps.additions.scoring import ALL, Outcomes, best_threshold, compare, figures
 from comps.additions.split import Block, split_blocks
 from comps.additions.tiles import read_tiles
+from comps.devices import device
 from comps.errors import CompsError
 from comps.progress import log
 from comps.rasters.mosaic import Mosaic, pixel_size_m

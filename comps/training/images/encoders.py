@@ -19,10 +19,6 @@ _POOL_WIDTHS = np.array([0.06, 0.13, 0.4])  # Of the chip: a roof, a lot, and th
 _encoding = threading.Lock()  # A batch from each reading thread at once would not fit a small GPU.
 
 
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def _about_the_centre(layer: Tensor) -> Tensor:
     side = int(layer.shape[-1])
     offset = (np.arange(side) + 0.5) / side - 0.5

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 from torchvision.transforms import v2
 
+from comps.devices import device, has_bfloat16
 from comps.errors import CompsError
 from comps.features.properties import Sales
 from comps.features.scaling import PLACE_COLUMNS, fit_scaling
@@ -22,7 +23,7 @@ from comps.progress import log
 from comps.settings import Settings
 from comps.training import trees
 from comps.training.descent import descend
-from comps.training.images.encoders import ImageEncoder, device
+from comps.training.images.encoders import ImageEncoder
 from comps.training.source.deep import mlp
 
 _CACHED_BYTES = 1_000_000_000
@@ -62,17 +63,13 @@ class _Pair(nn.Module):
 
     def forward(self, chips: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
         """For every pair in the batch, the logit of being similar; for each chip, its worth."""
-        with torch.autocast(chips.device.type, torch.bfloat16, enabled=_has_bfloat16()):
+        with torch.autocast(
+            chips.device.type, torch.bfloat16, enabled=has_bfloat16(chips.device.type)
+        ):
             seen = torch.cat(self.encoder(chips), dim=1)
         latent = self.side(self.normalise(seen.float())) / 8
         both = torch.cat([latent, columns], dim=1)
         return self.pair((both[:, None] - both).abs())[:, :, 0], latent[:, 0]
-
-
-def _has_bfloat16() -> bool:
-    if device().type == "cuda":
-        return torch.cuda.is_bf16_supported()
-    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def fine_tune(

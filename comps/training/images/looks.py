@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_model, save_model
 from sklearn.utils.extmath import randomized_svd
 
+from comps.devices import device
 from comps.errors import CompsError, unwritten
 from comps.features.holdout import latest_or_by_location
 from comps.features.properties import Sales, take
@@ -20,7 +21,7 @@ from comps.imagery.surveys import Imagery
 from comps.inputs.schema import Schema
 from comps.progress import log
 from comps.settings import Settings
-from comps.training.images.encoders import ImageEncoder, device, export_encoder, load_encoder
+from comps.training.images.encoders import ImageEncoder, export_encoder, load_encoder
 from comps.training.images.fine_tune import fine_tune
 
 FEWEST_IMAGES = 30

@@ -26,6 +26,10 @@ def sql_text(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
 def literal_path(path: Path) -> str:
     """A path as DuckDB's file readers need it: absolute, with its wildcards made plain."""
     return "".join(f"[{c}]" if c in "[*?" else c for c in path.resolve().as_posix())

@@ -37,6 +37,11 @@ def in_threads(
         yield from _in_order(lambda item: pool.submit(work, item), items, 2 * threads)
 
 
+def at_once(*jobs: Callable[[], Any]) -> list[Any]:
+    """The results of unlike jobs, run side by side."""
+    return list(in_threads(lambda job: job(), jobs, min(cores(), len(jobs))))
+
+
 def is_on_cluster() -> bool:
     return _cluster.get() is not None
 

@@ -12,6 +12,7 @@ STAGES = [
         "progress",
         "settings",
         "database",
+        "files",
         "parquet",
         "tasks",
         "devices",

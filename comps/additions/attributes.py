@@ -6,11 +6,11 @@ import shapely
 
 from comps.additions.coverage import dates_at, extent, share_within
 from comps.additions.detections import Detections
-from comps.additions.ground import by_zone, moved, nearest
+from comps.additions.ground import by_zone, nearest
 from comps.additions.parcels import Parcels
 from comps.errors import CompsError
+from comps.inputs.projections import DEGREES, moved
 from comps.progress import log
-from comps.rasters.mosaic import DEGREES
 
 _BOUNDARY_ERROR_M = 2.0
 _AROUND_POINT_M = 10.0

@@ -9,9 +9,9 @@ from shapely.affinity import translate
 
 from comps.additions.coverage import dates_at, extent, share_within
 from comps.additions.detections import Detections
-from comps.additions.ground import by_zone, iou, moved, one_to_one, widened
+from comps.additions.ground import by_zone, iou, one_to_one, widened
 from comps.errors import CompsError
-from comps.rasters.mosaic import DEGREES
+from comps.inputs.projections import DEGREES, moved
 
 _SAME_IOU, _SEEN_SHARE = 0.4, 0.9
 

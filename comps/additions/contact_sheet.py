@@ -6,10 +6,10 @@ import numpy as np
 import shapely
 from PIL import Image, ImageDraw
 
-from comps.additions.files import replacing
 from comps.additions.grid import Grid
 from comps.additions.ground import area_m2, zone_of
 from comps.additions.scoring import Outcomes
+from comps.files import replacing
 from comps.rasters.mosaic import Mosaic
 
 _SIDE_PX, _CAPTION_PX, _ACROSS, _MOST_OF_EACH = 192, 28, 8, 64

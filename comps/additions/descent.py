@@ -11,11 +11,11 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from comps.additions.files import replacing
 from comps.additions.network import Network
 from comps.additions.sampling import Sampler
 from comps.devices import device
 from comps.errors import CompsError
+from comps.files import replacing
 from comps.progress import log
 
 _CHECKPOINT_EVERY_S = 60

@@ -12,12 +12,12 @@ import pyogrio
 import shapely
 
 from comps.additions.coverage import Coverage
-from comps.additions.files import replacing
 from comps.additions.ground import in_degrees, repaired
 from comps.errors import CompsError
+from comps.files import replacing
+from comps.inputs.projections import DEGREES
 from comps.inputs.vectors import read_features
 from comps.parquet import write_parquet
-from comps.rasters.mosaic import DEGREES
 
 SUFFIXES = (".geojson", ".gpkg", ".parquet")
 COLUMNS = pl.Schema(

@@ -14,8 +14,8 @@ from comps.additions.detections import Detections
 from comps.additions.ground import in_degrees, nearest, repaired, widened
 from comps.database import NO_DOWNLOADS, literal_path
 from comps.errors import CompsError
+from comps.inputs.projections import DEGREES
 from comps.inputs.vectors import read_features
-from comps.rasters.mosaic import DEGREES
 
 _TOWN_GAP_DEGREES = 0.005
 # Bounds of the column's own type let DuckDB pass over row groups by their statistics.

@@ -6,9 +6,10 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from comps.additions.ground import moved, widened, zone_of
+from comps.additions.ground import widened, zone_of
 from comps.errors import CompsError
-from comps.rasters.mosaic import DEGREES, Mosaic, pixel_size_m
+from comps.inputs.projections import DEGREES, moved
+from comps.rasters.mosaic import Mosaic, pixel_size_m
 from comps.rasters.sheets import Sheet
 
 COARSEST_M = 0.45

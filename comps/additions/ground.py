@@ -8,16 +8,11 @@ import shapely
 from pyproj.exceptions import ProjError
 
 from comps.errors import CompsError
+from comps.inputs.projections import DEGREES, moved
 from comps.inputs.vectors import Features, read_features
-from comps.rasters.mosaic import DEGREES, projection
 
 _EQUAL_AREA = "EPSG:6933"
 _SHORTEST_DEGREE_M = 110_000
-
-
-def moved(shapes: np.ndarray, source: str, target: str) -> np.ndarray:
-    """As `reprojected`, but cheap enough to call for every block."""
-    return shapely.transform(shapes, projection(source, target), interleaved=False)
 
 
 def area_m2(shapes: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from comps.additions.files import replacing
+from comps.files import replacing
 from comps.progress import log
 from comps.tasks import run_tasks
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from comps.additions.files import replacing
 from comps.errors import CompsError
+from comps.files import replacing
 
 _KEY = "comps.additions.model"
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pyogrio.raw
 
-from comps.additions.files import replacing
 from comps.additions.labels import CONFIDENCES
-from comps.rasters.mosaic import DEGREES
+from comps.files import replacing
+from comps.inputs.projections import DEGREES
 
 CLASSES = ("extension", "garage", "shed", "deck", "pool")
 _SCHEMA = "http://www.geopackage.org/spec121/#extension_schema"

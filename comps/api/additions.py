@@ -13,7 +13,6 @@ from comps.additions.contact_sheet import draw_contact_sheet
 from comps.additions.detections import SUFFIXES, Detections, read_detections, write_detections
 from comps.additions.distances import REACH_M, TOLERANCE_M, WITHIN_M
 from comps.additions.evaluate import outcomes_by_area
-from comps.additions.files import check_output
 from comps.additions.footprints import by_footprints, read_footprints
 from comps.additions.grid import boxes_around, refuse_coarse
 from comps.additions.ground import read_area
@@ -25,6 +24,7 @@ from comps.additions.recipe import Recipe
 from comps.additions.scoring import score_table
 from comps.additions.template import CLASSES, write_template
 from comps.errors import CompsError
+from comps.files import check_output
 from comps.inputs.schema import Reading
 from comps.inputs.tables import Source
 from comps.progress import log

@@ -18,8 +18,8 @@ from comps.inputs.schema import CATEGORY, TEXT, Schema
 from comps.inputs.subjects import Subjects
 from comps.store.builds import Build
 from comps.valuation import flags
-from comps.valuation.adjustments import itemise
 from comps.valuation.batch import Batch, Options, listed
+from comps.valuation.itemising import itemise
 from comps.valuation.judgement import Judgement
 
 
@@ -159,7 +159,9 @@ def _comparables(batch: Batch, build: Build) -> list[dict[str, Any]]:
     if batch.valuations.flags[0] & flags.Flag.UNADJUSTED.value:
         itemised = total[:, None] * (np.arange(len(schema.modelled)) == schema.area_column)
     else:
-        itemised = itemise(batch.subjects, found.row, per_log, build.model.tower, build.pool)
+        itemised = per_log[:, None] * itemise(
+            batch.subjects, sold.attributes[found.row], build.model
+        )
     lines |= dict(zip((a.name for a in schema.modelled), itemised.T, strict=True))
     amounts = np.column_stack(list(lines.values())).round(batch.decimals).tolist()
     text, own, limits = (

@@ -15,7 +15,7 @@ from comps.progress import log
 from comps.store.builds import Build
 from comps.store.layout import BUILDS, new_id
 from comps.store.publish import Draft
-from comps.tasks import in_threads
+from comps.tasks import at_once
 from comps.valuation.pool import build_pool
 from comps.valuation.register import build_register
 
@@ -38,8 +38,8 @@ def _arrays(market: Market) -> tuple[Sales, Parcels]:
             id_bytes(ids), column_keys(ids), frame_to_properties(rows, market.schema, today)
         )
 
-    parts = [lambda: frame_to_sales(market.sales, market.schema), parcels]
-    return tuple(in_threads(lambda make: make(), parts))  # type: ignore[return-value]
+    sales, listed = at_once(lambda: frame_to_sales(market.sales, market.schema), parcels)
+    return sales, listed
 
 
 def seer_for(job: Job) -> "Seer | None":

@@ -13,7 +13,7 @@ from comps.api.answer import Answer
 from comps.api.answering import make_answer
 from comps.api.overrides import compared
 from comps.api.subject_images import look_with
-from comps.database import NO_DOWNLOADS
+from comps.database import NO_DOWNLOADS, quoted
 from comps.errors import CompsError
 from comps.imagery.allowance import Allowance
 from comps.inputs.cells import day_date
@@ -169,7 +169,7 @@ class Index:
             try:
                 create_views(database, self.path, self._fixed or current(self.path, BUILDS))
                 for name, value in variables.items():
-                    database.execute(f'SET VARIABLE "{name}" = ?', [value])
+                    database.execute(f"SET VARIABLE {quoted(name)} = ?", [value])
                 return _as_frame(database.sql(statement, params=bound or None))
             except (duckdb.Error, pl.exceptions.PolarsError) as error:
                 raise CompsError(str(error)) from None
@@ -203,6 +203,5 @@ def _as_frame(result: duckdb.DuckDBPyRelation | None) -> "pl.DataFrame":
         result = result.select("*")  # This numbers repeated names, which polars refuses.
     for name, kind in zip(result.columns, result.types, strict=True):
         if "INTERVAL" in str(kind) or "UNION(" in str(kind):  # polars has no such types.
-            quoted = '"' + name.replace('"', '""') + '"'
-            result = result.select(f"* REPLACE ({quoted}::VARCHAR AS {quoted})")
+            result = result.select(f"* REPLACE ({quoted(name)}::VARCHAR AS {quoted(name)})")
     return pl.DataFrame(result)

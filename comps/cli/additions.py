@@ -10,6 +10,7 @@ from comps.additions.recipe import ARCHITECTURES, DEFAULT_MINUTES, Recipe
 from comps.cli.options import Decorator, format_option, index_option, together
 from comps.cli.output import save_frame, write_rows
 from comps.cli.reading_options import pop_reading, reading_options
+from comps.files import check_output
 
 _PATH = click.Path(path_type=Path)
 _images = click.argument("images", nargs=-1, required=True, type=_PATH, metavar="IMAGE...")
@@ -143,7 +144,6 @@ def evaluate(form: str, **given: Any) -> None:
 @reading_options
 def attributes(out: Path, **given: Any) -> None:
     """Count and measure the additions on each parcel that was observed."""
-    from comps.additions.files import check_output
     from comps.api import additions
 
     inputs = [given[name] for name in ("detections", "parcels", "footprints")]

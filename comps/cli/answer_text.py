@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from comps.api.answer import Answer
-from comps.cli.output import aligned, cell_text, printable
+from comps.cli.output import aligned, cell_text, printable, shortened
 from comps.report.grid import grid_lines, gross_adjustment, money_text, net_adjustment
 
 _COMPARED = {
@@ -16,7 +16,7 @@ _COMPARED = {
     "mean_gross_adjustment": ".0%",
     "mean_distance_m": ",.0f",
 }
-_WIDEST_CELL = 18
+_short = partial(shortened, width=18)
 _COLUMNS_PER_COMPARABLE = 19
 
 Money = Callable[..., str]
@@ -111,11 +111,6 @@ def _summary(answer: Answer, money: Money) -> str:
         for rank, comp in enumerate(answer.comps, 1)
     ]
     return aligned([header, *rows], [True, False, False] + [True] * 7)
-
-
-def _short(cell: Any) -> str:
-    text = cell_text(cell)
-    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
 
 
 def _grid(answer: Answer, start: int, end: int, money: Money) -> str:

@@ -8,6 +8,7 @@ import comps
 from comps.cli.market_options import market_arguments, market_options
 from comps.cli.options import scheduler_option
 from comps.errors import RefusedError
+from comps.files import replacing
 
 
 @click.command("build-index")
@@ -49,5 +50,5 @@ def _write(path: Path, ended: dict[str, Any]) -> None:
 
     facts = ended | {"finished_at": datetime.now(UTC).isoformat(timespec="seconds")}
     path.parent.mkdir(parents=True, exist_ok=True)
-    (draft := path.with_name(f".{path.name}.draft")).write_text(json.dumps(facts, indent=1))
-    draft.replace(path)
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(facts, indent=1))

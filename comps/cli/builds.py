@@ -4,8 +4,9 @@ import click
 
 import comps
 from comps.cli.options import format_option, index_option
-from comps.cli.output import check_destination, save_frame, write_rows
+from comps.cli.output import TABLE_SUFFIXES, save_frame, write_rows
 from comps.errors import CompsError
+from comps.files import check_output
 
 _MOST_SHOWN = 20
 
@@ -69,7 +70,7 @@ def prune(keep: int, grace_hours: float, index: Path) -> None:
 def diff(old: str, new: str | None, out: Path | None, index: Path) -> None:
     """Compare every parcel's value in two builds. NEW defaults to the current one."""
     if out is not None:
-        check_destination(out, index)
+        check_output(out, TABLE_SUFFIXES)
     moves = comps.History(index).diff(old, new)
     if out is not None:
         save_frame(moves, out)

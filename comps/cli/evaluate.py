@@ -7,7 +7,7 @@ import click
 import comps
 from comps.cli.market_options import market_arguments, market_options
 from comps.cli.options import format_option, report_option
-from comps.cli.output import write_rows
+from comps.cli.output import save_page, write_rows
 from comps.evaluation.plan import BASELINES, SPLITS, Plan
 from comps.progress import log
 
@@ -38,7 +38,7 @@ def command(form: str, report: Path | None, **given: Any) -> None:
     for note in evaluation.notes:
         log.warning(note)
     if report is not None:
-        report.write_text(evaluation.report(), encoding="utf-8")
+        save_page(evaluation.report(), report)
     if form == "table":
         from comps.cli.evaluation_text import evaluation_text
 

@@ -6,8 +6,9 @@ import click
 
 import comps
 from comps.cli.config import DEFAULT_FILE, use_as_defaults
+from comps.cli.market_options import setting_option
 from comps.cli.options import format_option
-from comps.cli.output import aligned, cell_text, printable
+from comps.cli.output import aligned, cell_text, printable, shortened
 from comps.cli.reading_options import pop_reading, sales_reading_options
 from comps.progress import log
 from comps.settings import Settings
@@ -31,12 +32,8 @@ def _with_options_of(context: click.Context, _: click.Parameter, config: Path) -
 @click.argument("sales", type=click.Path(path_type=Path))
 @click.option("--parcels", type=click.Path(path_type=Path), help="A parcels file to check too.")
 @sales_reading_options
-@click.option(
-    "--price-basis",
-    type=click.Choice(["auto", "total", "per-area"]),
-    help="Compare total prices, or prices per unit of land_area. [default: auto]",
-)
-@click.option("--unit-prices", is_flag=True, default=None, help="Prices are per unit of land_area.")
+@setting_option("price_basis")
+@setting_option("unit_prices")
 @click.option("--save", is_flag=True, help="Write the mapping and these options to --config.")
 @click.option(
     "--config",
@@ -66,11 +63,6 @@ def command(
         log.info(f"Saved in {config}.")
 
 
-def _shortened(cell: Any, width: int = _WIDEST_CELL) -> str:
-    text = cell_text(cell)
-    return text if len(text) <= width else text[: width - 3] + "..."
-
-
 def _summary(found: "Inspection") -> str:
     counts = f"{found.file}: {found.rows:,} rows"
     if found.usable_sales is None:
@@ -88,11 +80,11 @@ def _columns(found: "Inspection") -> list[str]:
     for (file,), columns in found.columns.group_by("file", maintain_order=True):
         rows = [
             [
-                _shortened(header, _WIDEST_HEADER),
+                shortened(header, _WIDEST_HEADER),
                 use,
                 f"{filled:,}",
-                _shortened(written),
-                _shortened(read),
+                shortened(written, _WIDEST_CELL),
+                shortened(read, _WIDEST_CELL),
                 cell_text(note),
             ]
             for _, header, use, written, read, note, filled in columns.iter_rows()

@@ -12,7 +12,9 @@ from comps.cli.reading_options import pop_reading, sales_reading_options
 from comps.settings import PRESETS, Settings
 
 
-def _setting_option(name: str, default: Any, about: str, choices: tuple[str, ...]) -> Decorator:
+def setting_option(name: str) -> Decorator:
+    declared = Settings.__dataclass_fields__[name]
+    default, about, choices = declared.default, *map(declared.metadata.get, ("about", "choices"))
     flag = "--" + name.replace("_", "-")
     if isinstance(default, bool):
         return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=about)
@@ -48,10 +50,7 @@ market_options = together(
     ),
     config_option,
     click.option("--preset", type=click.Choice(list(PRESETS)), help="Settings to start from."),
-    *(
-        _setting_option(f.name, f.default, f.metadata["about"], f.metadata["choices"])
-        for f in fields(Settings)
-    ),
+    *(setting_option(declared.name) for declared in fields(Settings)),
 )
 
 

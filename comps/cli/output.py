@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from comps.errors import CompsError
+from comps.files import replacing
 
 if TYPE_CHECKING:
     import polars as pl
 
-_FILE_FORMATS = ("csv", "parquet", "json", "geojson")
+TABLE_SUFFIXES = (".csv", ".parquet", ".json", ".geojson")
 _FORMULA = re.compile(r"(?![+-]\d+([.,]\d+)?$)\s*[=+\-@]|[\t\n]")
 
 
@@ -32,6 +33,11 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, float):
         return f"{cell:.10g}"
     return "" if cell is None else printable(str(cell))
+
+
+def shortened(cell: Any, width: int) -> str:
+    text = cell_text(cell)
+    return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def _width(text: str) -> int:
@@ -119,31 +125,22 @@ def write_rows(
         print(text, file=file)
 
 
-def check_destination(out: Path, source: Path) -> None:
-    """Fail before the work, not after it."""
-    if out.suffix.lower()[1:] not in _FILE_FORMATS:
-        raise CompsError(f"{out}: end the name in .{', .'.join(_FILE_FORMATS)}.")
-    if not out.parent.is_dir():
-        raise CompsError(f"{out}: there is no folder {out.parent}. Create it first.")
-    if out.exists() and source.exists() and out.samefile(source):
-        raise CompsError(f"{out} is the input file. Choose another name for --out.")
-
-
 def save_frame(frame: "pl.DataFrame", out: Path) -> None:
-    """Write in the format that the name ends in. An existing file is replaced only when done."""
-    from tempfile import TemporaryDirectory
-
+    """Write in the format that the name ends in."""
     form = out.suffix.lower()[1:]
-    with TemporaryDirectory(prefix=".comps-", dir=out.resolve().parent) as folder:
-        draft = Path(folder, f"draft.{form}")
+    with replacing(out) as draft:
         if form == "parquet":
             from comps.parquet import write_parquet
 
             write_parquet(frame, draft)
-        else:
-            # Excel takes a CSV for UTF-8 only if it starts with a byte-order mark.
-            with draft.open(
-                "w", encoding="utf-8-sig" if form == "csv" else "utf-8", newline=""
-            ) as file:
-                write_rows(frame.columns, frame.iter_rows(), form, file)
-        draft.replace(out.resolve())
+            return
+        # Excel takes a CSV for UTF-8 only if it starts with a byte-order mark.
+        with draft.open(
+            "w", encoding="utf-8-sig" if form == "csv" else "utf-8", newline=""
+        ) as file:
+            write_rows(frame.columns, frame.iter_rows(), form, file)
+
+
+def save_page(html: str, out: Path) -> None:
+    with replacing(out) as draft:
+        draft.write_text(html, encoding="utf-8")

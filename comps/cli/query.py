@@ -12,7 +12,7 @@ from comps.cli.options import (
     question_options,
     report_option,
 )
-from comps.cli.output import geojson, printable, write_rows
+from comps.cli.output import geojson, printable, save_page, write_rows
 from comps.progress import log
 
 
@@ -51,7 +51,7 @@ def command(
     engine = comps.Index(index, build=build)
     answer = engine.query(**question)
     if report is not None:
-        report.write_text(engine.report(answer), encoding="utf-8")
+        save_page(engine.report(answer), report)
     if form == "table":
         from comps.cli.answer_text import answer_text
 

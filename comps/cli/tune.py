@@ -6,6 +6,7 @@ import click
 import comps
 from comps.cli.market_options import market_arguments, market_options
 from comps.errors import CompsError
+from comps.files import check_output
 
 _HEADING = "# Written by comps tune."
 
@@ -34,8 +35,7 @@ def command(out: Path, **given: Any) -> None:
     """Search for better settings. Run it again to search on."""
     if out.exists() and not out.read_bytes().startswith(_HEADING.encode()):
         raise CompsError(f"{out} was not written by comps tune. Choose another name with --out.")
-    if not out.parent.is_dir():
-        raise CompsError(f"{out}: there is no folder {out.parent}. Create it first.")
+    check_output(out, ())
     tuned = comps.tune(**market_arguments(given))
     summary = (
         f"After {tuned.trials} trials, validation error is {tuned.error:.2f}%, from "

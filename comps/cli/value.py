@@ -11,8 +11,9 @@ from comps.cli.options import (
     max_requests_option,
     question_options,
 )
-from comps.cli.output import check_destination, save_frame, write_rows
+from comps.cli.output import TABLE_SUFFIXES, save_frame, write_rows
 from comps.cli.reading_options import pop_reading, reading_options
+from comps.files import check_output
 
 
 @click.command("value")
@@ -33,7 +34,7 @@ def command(
 ) -> None:
     """Value a file of subjects, one row each."""
     if out is not None:
-        check_destination(out, subjects)
+        check_output(out, TABLE_SUFFIXES, [subjects])
     # Subjects in degrees are seen to be so, whatever the projection of the sales.
     given["crs"] = given["crs"] or read_config(()).get("crs")
     reading = pop_reading(given)

@@ -10,13 +10,13 @@ import pyogrio.raw
 import shapely
 
 from comps.additions.detections import COLUMNS, Detections
-from comps.additions.ground import area_m2, moved, zone_of
+from comps.additions.ground import area_m2, zone_of
 from comps.demo.grounds import KINDS, Grounds, draw_grounds, polygons
 from comps.demo.orthophoto import write_orthophoto
 from comps.demo.scenery import Coat, coats
 from comps.demo.streets import LOT_DEPTH_M, Lots, Plan, draw_plan
 from comps.demo.town import CENTRE, YEARS, draw_homes, draw_sales
-from comps.rasters.mosaic import DEGREES, projection
+from comps.inputs.projections import DEGREES, moved, projection
 
 CAPTURED = date(2025, 5, 15)
 GARDEN_WORTH = 0.06

@@ -62,13 +62,18 @@ class Typical(NamedTuple):
             values[:, column] = np.append(effects, np.nan)[np.minimum(code, len(effects))]
         return values
 
+    def linear_effects(self, start: np.ndarray, end: np.ndarray, scaling: Scaling) -> np.ndarray:
+        """What the change in each attribute would add to a log value, were the market linear."""
+        before, after = (np.nan_to_num(self.variables(side, scaling)) for side in (start, end))
+        return (before - after) * self.precision[-1, :-1] / self.precision[-1, -1]
+
     def _rounded(self, variables: np.ndarray, usual: np.ndarray, scaling: Scaling) -> np.ndarray:
         guess, steps = usual.copy(), scaling.standardise(self.observed)
-        for column in np.flatnonzero(~scaling.is_category):
+        moved = ~scaling.is_category & (np.abs(variables - scaling.standardise(usual)) > 1e-6)
+        for column in np.flatnonzero(moved.any(axis=0)):
             between = (steps[1:, column] + steps[:-1, column]) / 2
-            moved = np.abs(variables[:, column] - scaling.standardise(usual)[:, column]) > 1e-6
             rounded = self.observed[np.searchsorted(between, variables[:, column]), column]
-            guess[:, column] = np.where(moved, rounded, usual[:, column])
+            guess[:, column] = np.where(moved[:, column], rounded, usual[:, column])
         return guess
 
 

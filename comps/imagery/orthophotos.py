@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from comps.imagery.chips import Place, Source
-from comps.rasters.mosaic import DEGREES, Mosaic, ground_grid
+from comps.inputs.projections import DEGREES
+from comps.rasters.mosaic import Mosaic, ground_grid
 
 
 class Orthophotos(Source):

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from comps.errors import CompsError, CorruptImageError
+from comps.files import replacing
 from comps.imagery.chips import decode
 from comps.progress import log
 from comps.tasks import in_threads
@@ -59,9 +60,8 @@ class Downloads:
     def _store(self, url: str) -> None:
         content, file = self._download(url), self._file(url)
         file.parent.mkdir(parents=True, exist_ok=True)
-        draft = file.with_suffix(f".{os.urandom(4).hex()}")
-        draft.write_bytes(content)
-        draft.replace(file)
+        with replacing(file) as draft:
+            draft.write_bytes(content)
 
     def _download(self, url: str) -> bytes:
         request = urllib.request.Request(self.authorise(url), headers={"User-Agent": "comps"})

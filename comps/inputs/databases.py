@@ -6,7 +6,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from comps.database import NO_DOWNLOADS, sql_text
+from comps.database import NO_DOWNLOADS, quoted, sql_text
 from comps.errors import CompsError
 from comps.inputs.parts import Part, choose_part
 from comps.progress import log
@@ -20,10 +20,6 @@ class ArrowStream:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._source.__arrow_c_stream__()
-
-
-def quoted(identifier: str) -> str:
-    return '"' + identifier.replace('"', '""') + '"'
 
 
 def first_line(error: Exception) -> str:

@@ -9,11 +9,10 @@ from pyproj.exceptions import ProjError
 
 from comps.errors import CompsError
 from comps.inputs.grids import Table
+from comps.inputs.projections import DEGREES, moved
 from comps.inputs.roles import GEOMETRY_LAT, GEOMETRY_LON, POLYGON_AREA
-from comps.inputs.vectors import reprojected
 from comps.progress import log
 
-_DEGREES = "EPSG:4326"
 _EQUAL_AREA = "+proj=cea +ellps=WGS84 +over"
 
 
@@ -33,8 +32,8 @@ def with_geometry(table: Table, shapes: np.ndarray, own_crs: str | None, crs: st
     degrees = np.nanmedian(np.abs(shapely.bounds(shapes)).max(axis=1)) <= 360
     # A GeoPackage must name a projection, so it names one called "Undefined".
     unknown = own_crs is None or '["undefined' in own_crs[:30].lower()
-    if unknown or (not degrees and own_crs in (_DEGREES, "EPSG:4979", "OGC:CRS84")):
-        own_crs = _DEGREES if degrees else crs
+    if unknown or (not degrees and own_crs in (DEGREES, "EPSG:4979", "OGC:CRS84")):
+        own_crs = DEGREES if degrees else crs
     # A projection's origin is where an unplaced sale lands, as 0, 0 is in degrees.
     shapes = np.where((shapely.bounds(shapes) == 0).all(axis=1), np.array(None), shapes)
     outlined = np.isin(shapely.get_type_id(shapes), (3, 6, 7))
@@ -44,9 +43,9 @@ def with_geometry(table: Table, shapes: np.ndarray, own_crs: str | None, crs: st
     # With no projection, the raw numbers go on, and reading them as positions asks for --crs.
     if own_crs is not None:
         try:
-            points = points if own_crs == _DEGREES else reprojected(points, own_crs, _DEGREES)
+            points = moved(points, own_crs, DEGREES)
             if outlined.any():
-                area = shapely.area(reprojected(shapes, own_crs, _EQUAL_AREA)).round(2)
+                area = shapely.area(moved(shapes, own_crs, _EQUAL_AREA)).round(2)
                 columns[POLYGON_AREA] = np.where(area > 0, area, np.nan)
         except ProjError:
             raise CompsError(

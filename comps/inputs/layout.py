@@ -1,8 +1,8 @@
 """What each column of the sales and the parcels is, decided before any row is read."""
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -21,6 +21,7 @@ from comps.inputs.roles import POLYGON_AREA, match_roles, missing_column, usual_
 from comps.inputs.schema import NUMBER, RESERVED, TEXT, Attribute, Reading, Schema
 from comps.progress import log
 from comps.settings import Settings
+from comps.tasks import at_once
 
 # Of the sale, or of the building: only the user knows.
 _BARE_YEAR = ("year", "yr", "ปี", "ปีพศ", "พศ")
@@ -193,10 +194,10 @@ def typed_rows(file: File, schema: Schema, reading: Reading) -> pl.DataFrame:
         return read_as(file.columns.get(attribute.name, blank), attribute, table.decimal, bare_unit)
 
     # polars gives one column one core, so columns are read side by side.
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        positions = pool.submit(read_positions, table, roles, reading.crs)
-        attributes = list(pool.map(read, schema.attributes))
-    lat, lon = positions.result()
+    (lat, lon), *attributes = at_once(
+        partial(read_positions, table, roles, reading.crs),
+        *(partial(read, attribute) for attribute in schema.attributes),
+    )
     ids = to_ids(table.cells[roles["parcel_id"]], table.name) if "parcel_id" in roles else blank
     typed = {"parcel_id": ids, "lat": lat, "lon": lon, "source_row": table.rows}
     for attribute, cells in zip(schema.attributes, attributes, strict=True):

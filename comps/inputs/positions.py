@@ -104,14 +104,16 @@ def _unproject(
 ) -> tuple[pl.Series, pl.Series]:
     import pyproj
 
+    from comps.inputs.projections import DEGREES, projection
+
     try:
-        to_degrees = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
+        to_degrees = projection(crs, DEGREES)
     except pyproj.exceptions.ProjError:
         raise CompsError(
             f"--crs {crs} is not a known projection. Give one like EPSG:32610."
         ) from None
     placed = ((north != 0) | (east != 0)).fill_null(False)
-    lon, lat = to_degrees.transform(east.to_numpy(), north.to_numpy())
+    lon, lat = to_degrees(east.to_numpy(), north.to_numpy())
     if (region := pyproj.CRS(crs).area_of_use) and placed.any():
         # Surveys use a zone well beyond its edges, so only a gross miss counts.
         middle_lat, middle_lon = (np.median(part[placed.to_numpy()]) for part in (lat, lon))

@@ -4,13 +4,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from comps.errors import CompsError
+from comps.files import check_output, replacing
 from comps.inputs.schema import Reading
 
 
@@ -19,8 +19,7 @@ def save_reading(
 ) -> None:
     """`files` has the paths of `sales` and `parcels`, which are stored relative to `config`."""
     home, config = config.parent.resolve(), config.resolve()
-    if not config.parent.is_dir():
-        raise CompsError(f"{config}: there is no folder {config.parent}. Create it first.")
+    check_output(config, ())
     try:
         document = tomlkit.parse(config.read_text("utf-8-sig") if config.exists() else "")
     except (TOMLKitError, UnicodeError) as error:
@@ -44,7 +43,5 @@ def save_reading(
     mapping.update(
         {role: header for role, header in columns.items() if mapping.get(role) != header}
     )
-    with TemporaryDirectory(prefix=".comps-", dir=config.parent) as folder:
-        draft = Path(folder, config.name)
+    with replacing(config) as draft:
         draft.write_text(tomlkit.dumps(document), encoding="utf-8")
-        draft.replace(config)

@@ -55,19 +55,31 @@ class Schema:
         return [attribute for attribute in self.attributes if attribute.kind != TEXT]
 
     @cached_property
+    def columns(self) -> dict[str, int]:
+        """Where each modelled attribute stands among them."""
+        return {attribute.name: at for at, attribute in enumerate(self.modelled)}
+
+    @property
     def area_column(self) -> int | None:
-        """Where among the modelled attributes the area stands, if prices are compared by it."""
-        names = [attribute.name for attribute in self.modelled]
-        return names.index(self.headers["land_area"]) if self.per_area else None
+        """The land area's, if prices are compared by it."""
+        return self.columns[self.headers["land_area"]] if self.per_area else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, Attribute]:
+        return {attribute.name: attribute for attribute in self.attributes}
+
+    @cached_property
+    def _by_key(self) -> dict[str, Attribute]:
+        return {header_key(attribute.name): attribute for attribute in reversed(self.attributes)}
 
     def find(self, header: str) -> Attribute | None:
         """The attribute that a header in any spelling names."""
-        if header_key(header) == "landarea":
-            header = self.headers.get("land_area", header)
-        exact = (a for a in self.attributes if a.name == header)
-        keys = (header_key(header), header_key(f"{header}_attribute"))
-        return next(exact, None) or next(
-            (a for a in self.attributes if header_key(a.name) in keys), None
+        if (key := header_key(header)) == "landarea":
+            key = header_key(header := self.headers.get("land_area", header))
+        return (
+            self._by_name.get(header)
+            or self._by_key.get(key)
+            or self._by_key.get(f"{key}attribute")
         )
 
     def require(self, header: str) -> Attribute:

@@ -41,7 +41,7 @@ def read_subjects(table: Table, schema: Schema, reading: Reading) -> tuple[Subje
         bare_unit = unit_of_bare_numbers(attribute, schema, reading)
         column = read_as(given[attribute.name], attribute, table.decimal, bare_unit)
         typed = typed.with_columns(column.alias(attribute.name))
-        filled[:, schema.modelled.index(attribute)] = column.is_not_null().to_numpy()
+        filled[:, schema.columns[attribute.name]] = column.is_not_null().to_numpy()
         if attribute.kind != CATEGORY:
             faults[f"{attribute.name} is not a number"] = unreadable(given[attribute.name], column)
     attributes = attribute_matrix(typed, schema)

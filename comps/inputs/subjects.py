@@ -60,7 +60,7 @@ def one_subject(
     values = np.full((1, len(schema.modelled)), np.nan, np.float32)
     for name, value in attributes.items():
         if (attribute := schema.require(name)).kind != TEXT:
-            values[0, schema.modelled.index(attribute)] = _typed_value(attribute, value)
+            values[0, schema.columns[attribute.name]] = _typed_value(attribute, value)
     if schema.area_column is not None and values[0, schema.area_column] <= 0:
         raise CompsError(f"{schema.headers['land_area']} must be above zero.")
     return Subjects(

@@ -11,7 +11,7 @@ import polars as pl
 import pyogrio.raw
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
-from pyproj import CRS, Transformer
+from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from comps.errors import CompsError
@@ -107,8 +107,3 @@ def _geoparquet(path: Path) -> Features:
     shapes = shapely.from_wkb(np.array(frame[name].to_list(), object), on_invalid="fix")
     frame = frame.drop(geo["columns"][name].get("covering", {}).get("bbox", {}).get("xmin", [])[:1])
     return Features(frame.drop(name), shapes, crs and CRS.from_user_input(crs).to_wkt())
-
-
-def reprojected(shapes: np.ndarray, source: str, target: str) -> np.ndarray:
-    move = Transformer.from_crs(source, target, always_xy=True).transform
-    return shapely.transform(shapes, move, interleaved=False)

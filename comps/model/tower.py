@@ -58,6 +58,10 @@ class Tower(NamedTuple):
         """How many colour features are compared, ahead of the attributes."""
         return COLOURS if self.usual_look else 0
 
+    def by_importance(self) -> np.ndarray:
+        """Every attribute: those that are compared, then the others."""
+        return np.append(self.compared, np.delete(np.arange(len(self.scaling.knee)), self.compared))
+
     def members(self, properties: Properties) -> Estimate:
         """One estimate from each of the FOLDS members, on the second axis."""
         inputs = {"x": self.scaling.model_input(properties)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from copy import copy
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,10 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from comps.errors import CompsError, CorruptImageError
+from comps.inputs.projections import DEGREES, projection
 from comps.rasters.sheets import SUFFIXES, Sheet, brightest, describe, read_window
 
-DEGREES = "EPSG:4326"
 _ELLIPSOID = pyproj.Geod(ellps="WGS84")
-
-
-@cache
-def projection(source: str, target: str) -> Any:
-    """A function from x, y in one CRS to x, y in the other."""
-    if source == target:
-        return lambda x, y: (x, y)
-    return pyproj.Transformer.from_crs(source, target, always_xy=True).transform
 
 
 def ground_grid(lat: float, lon: float, ground_m: float, px: int) -> Affine:

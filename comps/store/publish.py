@@ -1,7 +1,6 @@
 """Writes a model or a build, and makes it the current one."""
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,7 +19,7 @@ from comps.store.door import refresh_door
 from comps.store.layout import BUILDS, MODELS, make_current, staged, write_manifest
 from comps.store.records import load_record, save_record
 from comps.store.results import ensure_result_tables
-from comps.tasks import in_threads
+from comps.tasks import at_once
 
 _ROW_GROUP = 8192
 
@@ -77,12 +76,11 @@ def publish_build(draft: Draft, earlier: Build | None) -> dict[str, Any]:
     with staged(root, build.folder) as folder:
         folder.mkdir()
         _write_parcels(draft, earlier, folder)
-        writers: list[Callable[[], None]] = [
+        at_once(
             lambda: _write_table(folder, "sales", tables.sales_table(market, model, pool)),
             lambda: save_record(contents, folder),
             lambda: write_shards(pool.shards, folder / "shards"),
-        ]
-        list(in_threads(lambda write: write(), writers))
+        )
         for table, rows in small.items():
             _write_table(folder, table, rows)
         write_manifest(folder, facts | build.manifest)

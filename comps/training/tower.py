@@ -51,13 +51,13 @@ def train_tower(sales: Sales, schema: Schema, settings: Settings) -> Tower:
     era_days = _era_days(properties.day)
     eras = era_ramps(properties.day, era_days)
 
-    encoder = Encoder(x, scaling.is_category, seed)
-    network = TowerNetwork(encoder, eras.shape[1], target, settings, generator)
-    _fit_value(network, x, eras, target, weight, sales.fold, settings, generator)
     members = trees.fit_members(x, target, weight, sales.fold, seed)
-    sample = take(properties, np.random.default_rng(seed).permutation(len(x))[:_LIKENESS_SALES])
     importance = np.sum([member.feature_importance("gain") for member in members], axis=0)
     ranked = np.argsort(-importance[PLACE_COLUMNS:][: len(schema.modelled)], kind="stable")
+    encoder = Encoder(x, scaling.is_category, ranked, seed)
+    network = TowerNetwork(encoder, eras.shape[1], target, settings, generator)
+    _fit_value(network, x, eras, target, weight, sales.fold, settings, generator)
+    sample = take(properties, np.random.default_rng(seed).permutation(len(x))[:_LIKENESS_SALES])
     effects = _attribute_effects(network, sample, scaling, schema, ranked)
     _fit_likeness(network, sample, scaling, effects, settings, generator)
 

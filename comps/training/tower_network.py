@@ -17,6 +17,7 @@ from comps.settings import Settings
 LIKENESS_WIDTH = 12
 
 _BINS = 8
+_MOST_BINNED = 40
 _DRIFT_SCALE = 0.07  # Small, so that a district parts from the market only on good evidence.
 _CODE_WIDTH = 16
 _MOST_LEVELS = 2000
@@ -44,14 +45,19 @@ class Encoded(NamedTuple):
 
 
 class Encoder(nn.Module):
-    """The fixed part: numbers become ramps between their quantiles, and a place its landmarks."""
+    """The fixed part: numbers become ramps between their quantiles, and a place its landmarks.
 
-    def __init__(self, x: np.ndarray, is_category: np.ndarray, seed: int) -> None:
+    `ranked` lists the attributes by importance. Those far down get a single ramp.
+    """
+
+    def __init__(
+        self, x: np.ndarray, is_category: np.ndarray, ranked: np.ndarray, seed: int
+    ) -> None:
         super().__init__()
         attributes = PLACE_COLUMNS + np.arange(len(is_category))
         numbers, categories = attributes[~is_category], attributes[is_category]
         ramps = [(column, -5.0, 10.0, 10.0) for column in numbers]
-        for column in numbers:
+        for column in np.intersect1d(numbers, PLACE_COLUMNS + ranked[:_MOST_BINNED]):
             known = x[np.isfinite(x[:, column]), column]
             shares = np.linspace(0, 1, _BINS + 1).clip(0.001, 0.999)
             edges = np.unique(np.quantile(known, shares)) if len(known) else known

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comps.features.geo import cell_centres, latlon_to_cells
+from comps.features.geo import cell_centres
 from comps.features.properties import Properties, take
 from comps.model.tower import Tower
 from comps.valuation.completion import Completed
@@ -59,7 +59,7 @@ def adjust(
     return Adjustments(timely - price, usual - timely, location, imagery, attributes, per_log)
 
 
-def _priced_at(
+def priced_at(
     centres: np.ndarray, day: np.ndarray, attributes: np.ndarray, image_width: int, tower: Tower
 ) -> tuple[np.ndarray, np.ndarray]:
     """The members' mean level and drift for attributes placed at the centres, with no image."""
@@ -68,7 +68,7 @@ def _priced_at(
     return members.level.mean(axis=1, dtype=float), members.drift.mean(axis=1, dtype=float)
 
 
-def _as_compared(sold: np.ndarray, subject: np.ndarray, guessed: np.ndarray) -> np.ndarray:
+def as_compared(sold: np.ndarray, subject: np.ndarray, guessed: np.ndarray) -> np.ndarray:
     """A comparable's attributes. One that is unknown on both sides counts as equal."""
     return np.where(guessed & np.isnan(sold), subject, sold)
 
@@ -79,43 +79,19 @@ def _attribute_effects(
     own, count = subjects.properties, len(row)
     cells, cell = np.unique(neighbourhood, return_inverse=True)
     sold = pool.sales.properties.attributes[row]
-    compared = _as_compared(sold, own.attributes[:, None], subjects.guessed[:, None])
-    equal = ~_differ(compared, own.attributes[:, None]).any(axis=2)
+    compared = as_compared(sold, own.attributes[:, None], subjects.guessed[:, None])
+    equal = ~differ(compared, own.attributes[:, None]).any(axis=2)
     personal = (np.isnan(sold) & subjects.guessed[:, None]).any(axis=2)
     sharer = np.where(personal, len(cells) + np.arange(count)[:, None], cell[:, None])
     _, first, which = np.unique((sharer << 32) + row, return_index=True, return_inverse=True)
     subject = np.concatenate([np.arange(count), first // row.shape[1]])
     attributes = np.concatenate([own.attributes, compared[np.divmod(first, row.shape[1])]])
     centres = cell_centres(cells)[cell[subject]]
-    level, drift = _priced_at(centres, own.day[subject], attributes, own.image.shape[1], tower)
+    level, drift = priced_at(centres, own.day[subject], attributes, own.image.shape[1], tower)
     which = count + which.reshape(row.shape)
     drifted = ((drift[:count, None] - drift[which]) * tower.eras(own.day)[:, None]).sum(axis=2)
     return np.where(equal, 0, level[:count, None] - level[which] + drifted)
 
 
-def itemise(
-    subject: Completed, row: np.ndarray, money_per_log: np.ndarray, tower: Tower, pool: Pool
-) -> np.ndarray:
-    """For one subject, the attribute adjustments as [comparables, attributes].
-
-    The differing attributes are swapped for the subject's in turn, so the lines add up to the total
-    and an equal attribute gets none.
-    """
-    own, width = subject.properties, subject.guessed.shape[1]
-    sold = _as_compared(pool.sales.properties.attributes[row], own.attributes, subject.guessed)
-    comparable, column = np.nonzero(_differ(sold, own.attributes))
-    before_swap = np.where(np.arange(width) < column[:, None], own.attributes, sold[comparable])
-    steps = np.concatenate([before_swap, own.attributes])
-    centre = cell_centres(latlon_to_cells(own.lat, own.lon, NEIGHBOURHOOD_RESOLUTION))
-    centres, days = centre.repeat(len(steps), axis=0), own.day.repeat(len(steps))
-    level, drift = _priced_at(centres, days, steps, own.image.shape[1], tower)
-    value = level + drift @ tower.eras(own.day)[0]
-    # A comparable's last swap leads to the subject itself, which is the final step.
-    before, after = value[:-1], np.where(np.diff(comparable, append=-1) == 0, value[1:], value[-1])
-    amounts = np.zeros(sold.shape)
-    amounts[comparable, column] = (after - before) * money_per_log[comparable]
-    return amounts
-
-
-def _differ(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def differ(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a != b) & ~(np.isnan(a) & np.isnan(b))

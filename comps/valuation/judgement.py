@@ -69,6 +69,6 @@ class Judgement(NamedTuple):
 
 def matched_columns(names: list[str], schema: Schema) -> tuple[int, ...]:
     attributes = [schema.require(name) for name in names]
-    for attribute in (a for a in attributes if a not in schema.modelled):
+    for attribute in (a for a in attributes if a.name not in schema.columns):
         raise CompsError(f"{attribute.name} is only carried for display, so it cannot be matched.")
-    return tuple(schema.modelled.index(attribute) for attribute in attributes)
+    return tuple(schema.columns[attribute.name] for attribute in attributes)

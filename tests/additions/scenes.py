@@ -12,7 +12,8 @@ from affine import Affine
 
 from comps.additions.detections import COLUMNS, Detections
 from comps.additions.detector import Sighting
-from comps.additions.ground import area_m2, moved
+from comps.additions.ground import area_m2
+from comps.inputs.projections import moved
 
 CRS = "EPSG:32633"
 # At 25 cm this is a corner of a block, so chips start every 48 m from it, and blocks every 384 m.

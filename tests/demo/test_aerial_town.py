@@ -10,7 +10,8 @@ from comps.additions.ground import nearest
 from comps.api import additions
 from comps.demo.aerial_town import CAPTURED, GARDEN_WORTH, generate_aerial_town, in_degrees
 from comps.demo.grounds import KINDS, polygons
-from comps.rasters.mosaic import DEGREES, Mosaic, ground_grid
+from comps.inputs.projections import DEGREES
+from comps.rasters.mosaic import Mosaic, ground_grid
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from comps import CompsError
-from comps.inputs.vectors import reprojected
+from comps.inputs.projections import moved
 
 UTM = "EPSG:32614"
 pytestmark = pytest.mark.filterwarnings("ignore:'crs' was not provided")
@@ -27,7 +27,7 @@ def points(frame):
 
 def squares(frame):
     """Lots in UTM, centred on each sale, of its `lot_m2`."""
-    centres = reprojected(points(frame), "EPSG:4326", UTM)
+    centres = moved(points(frame), "EPSG:4326", UTM)
     return shapely.buffer(centres, np.sqrt(frame["lot_m2"].to_numpy()) / 2, cap_style="square")
 
 
@@ -49,7 +49,7 @@ def write_layer(frame, path, shapes=None, crs="EPSG:4326", **options):
 def write_geoparquet(frame, path):
     column = {"encoding": "WKB", "crs": pyproj.CRS(UTM).to_json_dict()}
     geo = {"version": "1.0.0", "primary_column": "geom", "columns": {"geom": column}}
-    shapes = shapely.to_wkb(reprojected(points(frame), "EPSG:4326", UTM)).tolist()
+    shapes = shapely.to_wkb(moved(points(frame), "EPSG:4326", UTM)).tolist()
     frame.drop("lat", "lon").with_columns(geom=pl.Series(shapes)).write_parquet(
         path, metadata={"geo": json.dumps(geo)}
     )
@@ -169,7 +169,7 @@ def test_polygons_give_a_point_inside_and_the_area(sales, read, tmp_path):
     write_layer(sales.select("sale_id", "date", "price"), tmp_path / "a.gpkg", lots, UTM)
     market = read(tmp_path / "a.gpkg")
     found = market.sales.sort("sale_id")
-    assert shapely.contains(lots, reprojected(points(found), "EPSG:4326", UTM)).all()
+    assert shapely.contains(lots, moved(points(found), "EPSG:4326", UTM)).all()
     assert found["polygon_area_m2"].to_numpy() == pytest.approx(shapely.area(lots), rel=2e-3)
     assert (market.schema.per_area, market.schema.price_unit) == (True, "square metre")
 

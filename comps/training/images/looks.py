@@ -14,6 +14,7 @@ from comps.devices import device
 from comps.errors import CompsError, unwritten
 from comps.features.holdout import latest_or_by_location
 from comps.features.properties import Sales, take
+from comps.files import replacing
 from comps.imagery.chips import Place
 from comps.imagery.embedding import Embedder, Encode, View, encode_on_cpu
 from comps.imagery.looks import COLOURS, ENCODERS, Looks, embedder_for, side_by_side
@@ -57,8 +58,8 @@ def learn_looks(
         name, graph = export_encoder(encoder, px)
         if settings.fine_tune:
             _save_weights(encoder, root / ENCODERS / f"{name}.safetensors")
-        (draft := root / ENCODERS / f"{name}.draft").write_bytes(graph)
-        draft.replace(draft.with_suffix(".onnx"))
+        with replacing(root / ENCODERS / f"{name}.onnx") as draft:
+            draft.write_bytes(graph)
         names.append(name)
     embedder = embedder_for(imagery, settings, names, root, run)
     embedder.on_gpu = cache(lambda view: gpu_encoder(view, settings))

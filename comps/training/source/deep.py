@@ -64,7 +64,7 @@ class DeepModel:
     ) -> None:
         self.tower, self.seen, self.settings = tower, seen, settings
         x = tower.scaling.model_input(sales)
-        self.encoder = Encoder(x, tower.scaling.is_category, settings.seed)
+        self.encoder = Encoder(x, tower.scaling.is_category, tower.by_importance(), settings.seed)
         self.network = SiameseClassifier(self.encoder, 1 + len(seen), differences, settings)
 
     def _logits(self, subjects: Properties, sales: Properties, examples: Examples) -> Tensor:

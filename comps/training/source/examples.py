@@ -46,8 +46,7 @@ class PairSampler:
     def __init__(self, tower: Tower, pool: Pool, radius_m: float, seed: int) -> None:
         self.tower, self.pool, self.radius_m = tower, pool, radius_m
         self.random = np.random.default_rng(seed)
-        others = np.setdiff1d(np.arange(len(tower.scaling.centre)), tower.compared)
-        self.comparing_all = tower._replace(compared=np.concatenate([tower.compared, others]))
+        self.comparing_all = tower._replace(compared=tower.by_importance())
         sold, side = pool.sales.properties, pool.side
         side = side_of(sold, side.limit_day, side.parcel_key, self.comparing_all)
         self.by_embedding = pool._replace(side=side).retriever(self.comparing_all)

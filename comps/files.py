@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from comps.errors import CompsError
 
 
-def check_output(out: Path, suffixes: tuple[str, ...], inputs: Iterable[str | Path | None]) -> None:
+def check_output(
+    out: Path, suffixes: tuple[str, ...], inputs: Iterable[str | Path | None] = ()
+) -> None:
     """Fail before the work, not after it. With no suffixes, any name will do."""
     if suffixes and out.suffix.lower() not in suffixes:
         raise CompsError(f"{out}: end the name in {' or '.join(suffixes)}.")
@@ -23,6 +24,8 @@ def check_output(out: Path, suffixes: tuple[str, ...], inputs: Iterable[str | Pa
 @contextmanager
 def replacing(out: Path) -> Iterator[Path]:
     """Yield a path to write at. On success it takes the place of `out` in one step."""
+    from tempfile import TemporaryDirectory
+
     with TemporaryDirectory(prefix=".comps-", dir=out.resolve().parent) as folder:
         yield (draft := Path(folder, out.name))
         draft.replace(out.resolve())

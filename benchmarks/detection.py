@@ -182,7 +182,8 @@ def speed(model: Path, image: Path, stock_every: int) -> None:
         start = clocks()
         found = additions.detect(image, model, Path(folder, "found.gpkg"))
         ours = clocks() - start
-    chips = [chip for call in find.call_args_list for chip in call.args[1]]
+    searched = (call.args[1:] for call in find.call_args_list)
+    chips = [whole[y : y + 256, x : x + 256] for whole, corners in searched for x, y in corners]
 
     # With nothing to detect, its mask head never runs: the stock network at its quickest.
     stock = maskrcnn_resnet50_fpn(

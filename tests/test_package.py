@@ -15,7 +15,7 @@ STAGES = [
         "files",
         "parquet",
         "tasks",
-        "devices",
+        "networks",
         "inputs",
         "rasters",
         "imagery",

@@ -13,9 +13,9 @@ from safetensors.torch import save
 
 from comps.additions.network import Network
 from comps.additions.sampling import Sampler
-from comps.devices import device
 from comps.errors import CompsError
 from comps.files import replacing
+from comps.networks.devices import device
 from comps.progress import log
 
 _CHECKPOINT_EVERY_S = 60

@@ -15,13 +15,16 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from comps.additions.model import read_card
-from comps.additions.network import Network
-from comps.devices import device
+from comps.additions.merging import CHIP_PX
+from comps.additions.model import QUANTISED, read_card
+from comps.additions.network import Features, Network
 from comps.errors import CompsError
+from comps.networks.devices import device
+from comps.networks.sessions import open_session
 
 _loading = threading.Lock()
 _MASK_PX = 56
+_DOUBTFUL = (0.03, 0.9)  # Scores between these are worth the other views.
 # Each is its own inverse: whether to swap the axes, and whether to turn half way round.
 _VIEWS = ((False, False), (False, True), (True, False), (True, True))
 
@@ -36,43 +39,57 @@ class Sighting(NamedTuple):
 
 class Detector:
     def __init__(self, path: Path) -> None:
-        card = read_card(path)
+        card, weights = read_card(path), load_file(path)
+        quantised = weights.pop(QUANTISED, None)
         self.network = Network(card.architecture, len(card.classes)).eval()
         try:
-            self.network.load_state_dict(load_file(path))
+            self.network.load_state_dict(weights)
         except RuntimeError:
             raise CompsError(f"{path}: its weights do not fit its card. Train it again.") from None
         self.network.freeze()
         on_gpu = device().type == "cuda"
-        self.batch = 32 if on_gpu else 2
+        self._backbone = (
+            None if on_gpu or quantised is None else open_session(quantised.numpy().tobytes())
+        )
         # A batch from every thread at once would not fit in a small GPU's memory.
         self._turn = threading.Lock() if on_gpu else nullcontext()
 
+    def _features(self, pictures: Tensor) -> Features:
+        if self._backbone is None:
+            return self.network.features(pictures)
+        levels = self._backbone.run(None, {"pictures": pictures.contiguous().numpy()})
+        return dict(zip(self.network.levels, map(torch.from_numpy, levels), strict=True))
+
     @torch.inference_mode()
-    def find(self, chips: list[np.ndarray]) -> list[list[Sighting]]:
-        """What each chip [px, px, 3] shows."""
-        sightings = []
-        for start in range(0, len(chips), self.batch):
-            pictures = torch.from_numpy(np.stack(chips[start : start + self.batch]))
-            with self._turn:
-                batch = self.network(pictures)[0]
-            for found in batch:
-                shapes = map(_outline, found["masks"][:, 0], found["boxes"])
-                seen = map(
-                    Sighting, shapes, (found["labels"] - 1).tolist(), found["scores"].tolist()
-                )
-                sightings.append([one for one in seen if one.shape.area])
-        return sightings
+    def find(self, picture: np.ndarray, corners: list[tuple[int, int]]) -> list[list[Sighting]]:
+        """What each chip of a picture shows, given its left and top in multiples of 64.
+
+        Overlapping chips share one pass of the backbone, which is most of the work.
+        """
+        with self._turn:
+            features = self._features(torch.from_numpy(picture)[None])
+            chips = {n: _chips(level[0], len(picture), corners) for n, level in features.items()}
+            return [_sightings(found) for found in self.network.detect(chips, CHIP_PX)[0]]
 
     @torch.inference_mode()
     def judge(self, picture: np.ndarray, first: Sighting) -> Sighting:
-        """The mean opinion of four views of an object that is centred in a square picture."""
-        heads, side = self.network.heads, len(picture)
-        pixels, sizes = torch.from_numpy(picture), [(side, side)] * len(_VIEWS)
-        features = self.network.features(torch.stack([_turned(pixels, *v) for v in _VIEWS]))
+        """Of an object centred in a square picture: from four views, unless one leaves no doubt."""
+        pixels = torch.from_numpy(picture)
+        features = self._features(pixels[None])
+        opinion = self._opinion(features, len(picture), first)
+        if not _DOUBTFUL[0] < opinion.score < _DOUBTFUL[1]:
+            return opinion
+        more = self._features(torch.stack([_turned(pixels, *view) for view in _VIEWS[1:]]))
+        features = {name: torch.cat([level, more[name]]) for name, level in features.items()}
+        return self._opinion(features, len(picture), first)
+
+    def _opinion(self, features: Features, side: int, first: Sighting) -> Sighting:
+        """The mean over as many of the views as there are features for."""
+        heads, views = self.network.heads, _VIEWS[: len(features["0"])]
+        sizes = [(side, side)] * len(views)
 
         def in_each_view(box: Tensor) -> list[Tensor]:
-            return [_turned_box(box, side, *view)[None] for view in _VIEWS]
+            return [_turned_box(box, side, *view)[None] for view in views]
 
         boxes = in_each_view(torch.tensor(first.shape.bounds, device=device()))
         logits, shifts = heads.box_predictor(
@@ -81,11 +98,26 @@ class Detector:
         chances = logits.softmax(dim=1).mean(dim=0)
         kind = int(chances[1:].argmax())
         better = heads.box_coder.decode(shifts, boxes)[:, kind + 1]
-        box = torch.stack([_turned_box(b, side, *v) for b, v in zip(better, _VIEWS, strict=True)])
+        box = torch.stack([_turned_box(b, side, *v) for b, v in zip(better, views, strict=True)])
         box = box.mean(dim=0)
         masks = heads.mask_head(heads.mask_roi_pool(features, in_each_view(box), sizes))
-        mask = torch.stack([_turned(m[kind + 1], *v) for m, v in zip(masks, _VIEWS, strict=True)])
+        mask = torch.stack([_turned(m[kind + 1], *v) for m, v in zip(masks, views, strict=True)])
         return Sighting(_outline(mask.sigmoid().mean(dim=0), box), kind, float(chances[kind + 1]))
+
+
+def _chips(level: Tensor, height: int, corners: list[tuple[int, int]]) -> Tensor:
+    """Cut from one level [channels, rows, columns] of the features of a picture that high."""
+    stride = height // level.shape[1]
+    side = CHIP_PX // stride
+    return torch.stack(
+        [level[:, y // stride :, x // stride :][:, :side, :side] for x, y in corners]
+    )
+
+
+def _sightings(found: Features) -> list[Sighting]:
+    shapes = map(_outline, found["masks"][:, 0], found["boxes"])
+    seen = map(Sighting, shapes, (found["labels"] - 1).tolist(), found["scores"].tolist())
+    return [one for one in seen if one.shape.area]
 
 
 def _turned(picture: Tensor, swap: bool, half_turn: bool) -> Tensor:
@@ -106,7 +138,7 @@ def _outline(mask: Tensor, box: Tensor) -> shapely.Geometry:
     patches = rasterio.features.shapes(
         inside.view(np.uint8), inside, transform=to_box @ Affine.scale(1 / _MASK_PX)
     )
-    shapes = [shapely.Polygon(patch["coordinates"][0]) for patch, _ in patches]
+    shapes = [shapely.polygons(patch["coordinates"][0]) for patch, _ in patches]
     largest = max(shapes, key=shapely.area, default=shapely.Polygon())
     return largest.simplify(1.2 * max(right - left, bottom - top) / _MASK_PX).buffer(0)
 

@@ -31,10 +31,7 @@ class Grid(NamedTuple):
         self, mosaic: Mosaic, left: int, top: int, width: int, height: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Colours [height, width, 3], black where there are no data, and where there are."""
-        colours, valid = mosaic.read(self.crs, self._from(left, top), width, height)
-        if not valid.all():
-            colours[~valid] = 0
-        return colours, valid
+        return mosaic.read(self.crs, self._from(left, top), width, height)
 
     def under(self, mosaic: Mosaic, left: int, top: int, width: int, height: int) -> Mosaic:
         return mosaic.only(mosaic.under(self.crs, self._from(left, top), width, height))

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 import torch
+from rasterio.env import ensure_env
 from shapely.affinity import translate
 
 from comps.additions.coverage import CELL_PX, block_coverage, seen_cells
-from comps.additions.detector import Sighting, detector_for
+from comps.additions.detector import Detector, Sighting, detector_for
 from comps.additions.grid import Grid
 from comps.additions.ground import iou
 from comps.additions.merging import CHIP_PX
@@ -17,6 +18,7 @@ from comps.rasters.mosaic import Mosaic
 
 STRIDE_PX = 192
 SWEEP_PX = 8 * STRIDE_PX
+_SHARED_PX = 4 * STRIDE_PX  # The chips that start in such a square go to the network together.
 LARGEST_LOOK_PX = 512
 _WHITE, _SATURATED_SHARE = 245, 0.25
 
@@ -57,31 +59,48 @@ class Review(NamedTuple):
         return self.setting.key, self.crop_px, [(c.shape.wkb_hex, *c[1:]) for c in self.candidates]
 
 
+@ensure_env
 def sweep(task: Sweep) -> dict[str, Any]:
     """The block's coverage, and the pieces of objects that its chips show."""
     (model, digest, grid, mosaic), left, top, wanted = task
     torch.set_num_threads(1)  # Tasks fill the cores.
-    chips, seen = {}, None
+    found: dict[tuple[int, int], list[Sighting]] = {}
+    seen = None
     if wanted:
         side = SWEEP_PX + CHIP_PX - STRIDE_PX
         colours, _ = grid.read(mosaic, left, top, side, side)
         cells = np.s_[CELL_PX // 2 : SWEEP_PX : CELL_PX]
         seen = seen_cells(colours[cells, cells])
-        cut = {(x, y): colours[y - top :, x - left :][:CHIP_PX, :CHIP_PX] for x, y in wanted}
-        chips = {at: chip for at, chip in cut.items() if (chip[::4, ::4] != chip[0, 0]).any()}
-    found = detector_for(model, digest).find(list(chips.values())) if chips else []
+        found = _search(detector_for(model, digest), colours, np.array(wanted) - (left, top))
     coverage = block_coverage(mosaic, grid, left, top, SWEEP_PX, seen)
     return {
-        "chips": len(chips),
+        "chips": len(found),
         "coverage": [(day and day.isoformat(), shape.wkb_hex) for day, shape in coverage.items()],
         "pieces": [
-            (translate(shape, *at).wkb_hex, kind, score, *at)
-            for at, sightings in zip(chips, found, strict=True)
+            (translate(shape, left + x, top + y).wkb_hex, kind, score, left + x, top + y)
+            for (x, y), sightings in found.items()
             for shape, kind, score in sightings
         ],
     }
 
 
+def _search(
+    detector: Detector, colours: np.ndarray, corners: np.ndarray
+) -> dict[tuple[int, int], list[Sighting]]:
+    """By the left and top of each chip that is not of one colour."""
+    chips = (colours[y : y + CHIP_PX : 4, x : x + CHIP_PX : 4] for x, y in corners)
+    corners = corners[[(chip != chip[0, 0]).any() for chip in chips]]
+    found: dict[tuple[int, int], list[Sighting]] = {}
+    squares = corners // _SHARED_PX
+    for square in np.unique(squares, axis=0):
+        own = corners[(squares == square).all(axis=1)]
+        (left, top), (right, bottom) = own.min(axis=0), own.max(axis=0) + CHIP_PX
+        sightings = detector.find(colours[top:bottom, left:right], (own - (left, top)).tolist())
+        found.update(zip(map(tuple, own.tolist()), sightings, strict=True))
+    return found
+
+
+@ensure_env
 def review(task: Review) -> list[tuple[str, int, float, bool]]:
     """Each candidate's outline, kind, score and saturation, from a picture centred on it.
 

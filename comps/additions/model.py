@@ -11,6 +11,7 @@ from comps.errors import CompsError
 from comps.files import replacing
 
 _KEY = "comps.additions.model"
+QUANTISED = "quantised_backbone"  # Among the weights: the bytes of an ONNX graph.
 
 
 @dataclass(frozen=True)

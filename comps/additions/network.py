@@ -15,10 +15,11 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.ops import MultiScaleRoIAlign
 
-from comps.devices import device, has_bfloat16
 from comps.errors import CompsError
+from comps.networks.devices import device, has_bfloat16
 
 LEAST_SCORE = 0.1
+_LEAST_OBJECTNESS = 0.02  # A proposal below this is not worth the heads' time.
 _WIDTH = 64
 
 Features = dict[str, Tensor]
@@ -47,7 +48,8 @@ class Network(nn.Module):
         rcnn = (_light if architecture == "light" else _full)(classes + 1, start)
         self.backbone, self.rpn, self.heads = _Quick(rcnn.backbone), rcnn.rpn, rcnn.roi_heads
         # Anchors on the finest level would be three quarters of the proposal stage's work.
-        self._proposing = ("1", "2") if architecture == "light" else ()
+        self._proposing = ("1", "2") if architecture == "light" else ("0", "1", "2", "3", "pool")
+        self.levels = tuple(dict.fromkeys(("0", *self._proposing)))
         self.rpn.head = _Quick(self.rpn.head)
         self.heads.box_head = _Quick(self.heads.box_head)
         self.heads.mask_head = _Quick(self.heads.mask_head, self.heads.mask_predictor)
@@ -58,6 +60,7 @@ class Network(nn.Module):
 
     def freeze(self) -> None:
         """Make it quicker, and unfit for training: fold the batch norms into the convolutions."""
+        self.rpn.score_thresh = _LEAST_OBJECTNESS
         for module in list(self.modules()):
             for (name, conv), (next_name, norm) in pairwise(list(module.named_children())):
                 if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
@@ -68,17 +71,22 @@ class Network(nn.Module):
                 module.bfloat16()
 
     def features(self, pictures: Tensor) -> Features:
-        pixels = (pictures.to(self.mean.device) - self.mean) / self.spread
-        return self.backbone(pixels.contiguous().permute(0, 3, 1, 2))
+        pixels = pictures.to(self.mean.device).float().contiguous().permute(0, 3, 1, 2)
+        return self.backbone(nn.functional.batch_norm(pixels, self.mean, self.spread**2))
 
     def forward(
         self, pictures: Tensor, targets: list[Features] | None = None
     ) -> tuple[list[Features], Features]:
         """Detections, each with a small mask of its box; or, in training, the losses."""
-        features = self.features(pictures)
-        sizes = [(pictures.shape[1], pictures.shape[2])] * len(pictures)
-        levels = {name: features[name] for name in self._proposing or features}
-        images = ImageList(pictures.permute(0, 3, 1, 2), sizes)
+        return self.detect(self.features(pictures), pictures.shape[1], targets)
+
+    def detect(
+        self, features: Features, side: int, targets: list[Features] | None = None
+    ) -> tuple[list[Features], Features]:
+        """As `forward`, from the features of square pictures."""
+        sizes = [(side, side)] * len(features["0"])
+        levels = {name: features[name] for name in self._proposing}
+        images = ImageList(torch.empty(0, side, side), sizes)  # Only its shape is read.
         proposals, proposal_losses = self.rpn(images, levels, targets)
         found, losses = self.heads(features, proposals, sizes, targets)
         return found, losses | proposal_losses

@@ -13,21 +13,23 @@ import torch
 from comps.additions.descent import Budget, Descent
 from comps.additions.ground import area_m2
 from comps.additions.labels import Labels
-from comps.additions.model import ModelCard, save_model
+from comps.additions.model import QUANTISED, ModelCard, save_model
 from comps.additions.network import LEAST_SCORE, Network
+from comps.additions.quantising import quantised_backbone
 from comps.additions.recipe import Recipe
 from comps.additions.sampling import Sampler
 from comps.additions.scan import Scan
 from comps.additions.scoring import ALL, Outcomes, best_threshold, compare, figures
 from comps.additions.split import Block, split_blocks
 from comps.additions.tiles import read_tiles
-from comps.devices import device
 from comps.errors import CompsError
+from comps.networks.devices import device
 from comps.progress import log
 from comps.rasters.mosaic import Mosaic, pixel_size_m
 
 _SMALL_OBJECT_PX = 13
 _COARSEST_CHOSEN_M = 0.25
+_CALIBRATION_CROPS = 48
 _DESCENT_SHARE = 0.97  # The rest of the time is for choosing the threshold.
 
 
@@ -62,7 +64,9 @@ def train(
         fingerprint = _fingerprint(mosaic, labels, area, recipe)
         budget = _budget(recipe, time.monotonic() - started)
         descent = Descent(network, sampler, budget, checkpoint, fingerprint)
-        weights = descent.run(recipe.batch, recipe.rate).state_dict()
+        weights = (trained := descent.run(recipe.batch, recipe.rate)).state_dict()
+        graph = quantised_backbone(trained, sampler.batch(_CALIBRATION_CROPS)[0].byte().numpy())
+        weights[QUANTISED] = torch.frombuffer(bytearray(graph), dtype=torch.uint8)
         save_model(draft := Path(scratch, "model"), card, weights)
         held_out = _held_out(mosaic, labels, parts, draft)
 

@@ -17,6 +17,7 @@ from comps.imagery.allowance import Allowance
 from comps.imagery.cache import CORRUPT, NO_IMAGE, REQUESTS, VECTORS, Cache, digest
 from comps.imagery.chips import Place, Source, colour_features
 from comps.imagery.surveys import UNDATED, Imagery, Survey, in_order_for, open_source
+from comps.networks.sessions import open_session
 from comps.progress import log
 from comps.tasks import is_on_cluster, run_tasks
 
@@ -48,15 +49,13 @@ class Task(NamedTuple):
 
 @lru_cache(maxsize=4)
 def _session(encoder: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    # One chip on each core stays in that core's cache, which beats a batch spread over all.
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
     if not encoder.is_file():
         raise CompsError(f"{encoder} is missing. Run comps build-index --retrain.")
-    return onnxruntime.InferenceSession(str(encoder), options, providers=["CPUExecutionProvider"])
+    return open_session(encoder)
 
 
 def encode_on_cpu(encoder: Path, chips: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """One chip at a time stays in the core's cache, which beats a batch."""
     outputs = (_session(encoder).run(None, {"chips": chip[None]}) for chip in chips)
     return [np.concatenate(parts, axis=1)[0] for parts in outputs]
 

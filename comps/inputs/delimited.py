@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-import chardet
+import charset_normalizer
 import polars as pl
 
 from comps.errors import CompsError
@@ -22,13 +22,9 @@ from comps.inputs.grids import (
 )
 
 _SEPARATORS = ",;\t|"
-_DETECTED_BYTES = 2**24
 _HEAD_BYTES = 2 * MAX_CELL_BYTES
-# What Excel and county systems write. Rarer ones would only make detection less sure.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp874", "cp932", "cp949", "gb18030", "big5"),
-)
+# With more to choose from, a table's few accents are taken for some other script.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp874"]
 
 
 class _Header(NamedTuple):
@@ -66,25 +62,17 @@ def _read_utf8(name: str, content: bytes) -> Table:
     return grid_table(name, header.cells, header.row, _mark_shifted_rows(body, content, header))
 
 
-def _telling_cells(content: bytes) -> bytes:
-    """Those beyond ASCII. Among thousands of digits, a few accents are taken for Thai."""
-    if b"\0" in content[:_HEAD_BYTES]:  # UTF-16, whose cells cannot be split as bytes.
-        return content
-    head = content[:_DETECTED_BYTES]
-    lines = (line for line in io.BytesIO(b"" if head.isascii() else head) if not line.isascii())
-    cells = re.split(rb"[,;\t\r\n]", b"".join(islice(lines, 2000)))
-    return b"\n".join(cell for cell in cells if not cell.isascii())
-
-
 def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
     if encoding is None:
-        encoding = chardet.detect(_telling_cells(content), include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise CompsError(f"{name}: not a table that comps reads. If it is text, name --encoding.")
+        # Tables are not prose, so no amount of odd punctuation rules an encoding out.
+        match = charset_normalizer.from_bytes(content, threshold=1, cp_isolation=_ENCODINGS).best()
+        if match is None:
+            raise CompsError(
+                f"{name}: not a table that comps reads. If it is text, name --encoding."
+            )
+        encoding = match.encoding
     # polars checks UTF-8 as it parses, which saves two copies of a large file.
-    if encoding.lower() in ("ascii", "utf-8", "utf-8-sig"):
-        return content
-    return content.decode(encoding).encode()
+    return content if encoding == "utf_8" else content.decode(encoding).encode()
 
 
 def _find_header(name: str, head: str) -> _Header:

@@ -1,21 +1,16 @@
 """Runs an exported network."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
-import onnxruntime
+
+from comps.networks.sessions import open_session
 
 _BLOCK_VALUES = 32_768  # Input values a call, so that a block's layers stay in the CPU's cache.
 
 
-@lru_cache(maxsize=16)
-def _session(graph: bytes) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    # Batches are spread over threads higher up, and optimising costs a query more than it saves.
-    options.intra_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+# Optimising would cost a query more than it saves.
+_session = lru_cache(maxsize=16)(partial(open_session, optimise=False))
 
 
 def run_graph(graph: bytes, **inputs: np.ndarray) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyproj
 from affine import Affine
-from PIL import Image
+from PIL import Image, ImageChops
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
@@ -86,23 +86,26 @@ class Mosaic:
     def read(
         self, crs: str, grid: Affine, width: int, height: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Colours [height, width, 3] on a grid of up to a few kilometres, and which are data."""
-        colours, filled = np.zeros((height, width, 3), np.uint8), np.zeros((height, width), bool)
+        """On a grid of up to a few kilometres: colours [height, width, 3], and which are data.
+
+        The others are black.
+        """
+        colours, filled = Image.new("RGB", (width, height)), Image.new("1", (width, height))
         for sheet in self.under(crs, grid, width, height):
             try:
                 part = self._resampled(sheet, crs, grid, width, height)
             except (RasterioError, CPLE_BaseError) as error:
                 raise CorruptImageError(f"{sheet.path}: {error.__cause__ or error}") from None
             if part is not None:
-                if not filled.any() and part[1].all():
-                    return part
-                np.copyto(colours, part[0], where=(part[1] & ~filled)[:, :, None])
-                filled |= part[1]
-        return colours, filled
+                colours.paste(part[0], mask=ImageChops.subtract(part[1], filled))
+                filled = ImageChops.logical_or(filled, part[1])
+                if filled.getextrema()[0]:
+                    break
+        return np.array(colours), np.array(filled).view(np.uint8) > 0
 
     def _resampled(
         self, sheet: Sheet, crs: str, grid: Affine, width: int, height: int
-    ) -> tuple[np.ndarray, np.ndarray] | None:
+    ) -> tuple[Image.Image, Image.Image] | None:
         """Over so little ground any projection is affine, so four corners fix every pixel."""
         corners = np.array([[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]], float)
         inside = np.array(~sheet.transform @ projection(crs, sheet.crs)(*(grid @ corners[:2])))
@@ -119,11 +122,11 @@ class Mosaic:
         to_sheet[:, 2] -= low
         to_read = (to_sheet * (np.array([columns, rows]) / size)[:, None]).ravel().tolist()
 
-        def warped(image: Image.Image, how: Image.Resampling) -> np.ndarray:
-            return np.array(image.transform((width, height), Image.Transform.AFFINE, to_read, how))
+        def warped(image: Image.Image, how: Image.Resampling) -> Image.Image:
+            return image.transform((width, height), Image.Transform.AFFINE, to_read, how)
 
-        mask = Image.new("1", (columns, rows), 1) if valid is None else Image.fromarray(valid)
+        mask = Image.new("1", (columns, rows), 255) if valid is None else Image.fromarray(valid)
         return (
             warped(Image.fromarray(pixels), Image.Resampling.BILINEAR),
-            warped(mask, Image.Resampling.NEAREST).view(np.uint8) > 0,
+            warped(mask, Image.Resampling.NEAREST),
         )

@@ -12,7 +12,7 @@ import numpy as np
 import rasterio
 from affine import Affine
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
-from rasterio.errors import RasterioError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.warp import transform_bounds
 from rasterio.windows import Window
 
@@ -26,6 +26,8 @@ _COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 # GDAL's default is a twentieth of the machine's memory, which a large mosaic would fill.
 os.environ.setdefault("GDAL_CACHEMAX", "256")
 os.environ.setdefault("GDAL_MAX_DATASET_POOL_SIZE", "32")
+# `describe` deals with that case. A filter set for each call would not hold among threads.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 class Sheet(NamedTuple):
@@ -41,21 +43,16 @@ class Sheet(NamedTuple):
     stamp: str
 
 
-def _open(path: str | Path) -> Any:
-    with warnings.catch_warnings(action="ignore"):
-        return rasterio.open(path, sharing=False)
-
-
 @lru_cache(maxsize=32)
 def _dataset(sheet: Sheet, thread: int) -> Any:
     """GDAL's handles must not be shared between threads."""
-    return _open(sheet.path)
+    return rasterio.open(sheet.path, sharing=False)
 
 
 def describe(path: Path) -> Sheet | None:
     """None for an image that does not say where it lies."""
     try:
-        with _open(path) as raster:
+        with rasterio.open(path) as raster:
             if raster.crs is None or raster.transform.is_identity:
                 return None
             tags = {k.upper(): v for k, v in (raster.tags() | raster.tags(ns="IMAGERY")).items()}

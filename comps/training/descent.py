@@ -1,16 +1,11 @@
-"""The one gradient-descent loop, and the export to ONNX that follows it."""
+"""The one gradient-descent loop."""
 
-import io
-import threading
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import lr_scheduler
-
-_exporting = threading.Lock()  # The exporter keeps global state.
 
 
 def batches(count: int, size: int, steps: int, generator: torch.Generator) -> Iterator[Tensor]:
@@ -65,24 +60,3 @@ def descend(
         stepper.step()
         scheduler.step()
     network.eval()
-
-
-def export(
-    network: nn.Module, inputs: dict[str, Tensor], outputs: list[str], free_axes: int = 1
-) -> bytes:
-    """The network as ONNX. The first `free_axes` of each input may take any length."""
-    axes = {name: {axis: f"axis{axis}" for axis in range(free_axes)} for name in inputs}
-    file = io.BytesIO()
-    with _exporting, warnings.catch_warnings(action="ignore"), torch.no_grad():
-        # Tracing takes a tenth of a second, where the newer exporter takes several seconds a graph.
-        torch.onnx.export(
-            network,
-            tuple(inputs.values()),
-            file,  # type: ignore[arg-type]
-            input_names=list(inputs),
-            output_names=outputs,
-            dynamic_axes=axes,
-            opset_version=18,
-            dynamo=False,
-        )
-    return file.getvalue()

@@ -9,8 +9,9 @@ from comps.features.market_index import YEAR_DAYS, robust_spread
 from comps.features.properties import NEVER, Seekers, take
 from comps.features.suspects import REPEATED
 from comps.model.tower import Tower
+from comps.networks.exporting import export
 from comps.settings import Settings
-from comps.training.descent import descend, export
+from comps.training.descent import descend
 from comps.valuation.judgement import Judgement
 from comps.valuation.pairs import LOG_DAYS, LOG_DISTANCE, ROOT_UNLIKENESS, find_pairs
 from comps.valuation.pool import Pool
@@ -156,4 +157,4 @@ def train_head(tower: Tower, pool: Pool, settings: Settings, judgement: Judgemen
             head, loss_of, count=len(usable), batch=256, steps=steps, generator=generator, rate=rate
         )
     inputs = {"features": features[:3], "residual": residual[:3], "trust": trust[:3]}
-    return export(head.eval(), inputs, ["score", "kept", "spread"], free_axes=2)
+    return export(head.eval(), inputs, ["score", "kept", "spread"], free_axes=(0, 1))

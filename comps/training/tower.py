@@ -14,9 +14,10 @@ from comps.features.suspects import fit_to_learn_from
 from comps.imagery.looks import has_image
 from comps.inputs.schema import Schema
 from comps.model.tower import Tower, era_ramps, log_area
+from comps.networks.exporting import export
 from comps.settings import Settings
 from comps.training import trees
-from comps.training.descent import descend, export
+from comps.training.descent import descend
 from comps.training.sight import SeeingTower
 from comps.training.tower_network import Encoded, Encoder, TowerNetwork
 

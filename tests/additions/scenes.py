@@ -82,7 +82,8 @@ class PaintDetector:
     def __init__(self):
         self.chips = 0
 
-    def find(self, chips):
+    def find(self, picture, corners):
+        chips = [picture[y : y + 256, x : x + 256] for x, y in corners]
         self.chips += len(chips)
         return [
             [

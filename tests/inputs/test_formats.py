@@ -221,6 +221,14 @@ def test_input_past_a_limit_is_refused(content, message, read, save):
         read(save(content))
 
 
+@pytest.mark.parametrize("word", ["béton", "£ band", "120 m²", "São João", "Peña"])
+@pytest.mark.parametrize("cells", [1, 30])
+def test_a_few_western_accents_are_read_as_such(sales, read, save, word, cells):
+    wall = pl.when(pl.int_range(pl.len()) < cells).then(pl.lit(word)).otherwise("wall")
+    text = sales.with_columns(wall=wall).write_csv()
+    assert word in read(save(text.encode("cp1252"))).sales["wall"]
+
+
 def test_an_accent_far_into_a_file_is_read_or_refused_but_never_mangled(sales, read, save):
     text = (
         sales.write_csv() + "\n" * 300_000 + "S9,P9,41.2,-96.6,2024-05-02,300000,1,1,1,1,1,1,béton"

@@ -12,7 +12,7 @@ from torch.nn.functional import interpolate
 
 from comps.errors import CompsError
 from comps.imagery.looks import encoder_name
-from comps.training.descent import export
+from comps.networks.exporting import export
 
 OPEN_CLIP = "open_clip:"
 _POOL_WIDTHS = np.array([0.06, 0.13, 0.4])  # Of the chip: a roof, a lot, and the neighbours.
@@ -122,5 +122,5 @@ def export_encoder(encoder: ImageEncoder, px: int) -> tuple[str, bytes]:
     """The encoder as ONNX for one chip of this size, and a name that follows from its content."""
     torch.backends.mha.set_fastpath_enabled(False)  # The fused attention has no ONNX form.
     chip = torch.zeros(1, px, px, 3, dtype=torch.uint8)
-    graph = export(encoder.cpu().eval(), {"chips": chip}, ["detail", "embedding"], free_axes=0)
+    graph = export(encoder.cpu().eval(), {"chips": chip}, ["detail", "embedding"], free_axes=())
     return encoder_name(graph), graph

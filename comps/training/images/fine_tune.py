@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 from torchvision.transforms import v2
 
-from comps.devices import device, has_bfloat16
 from comps.errors import CompsError
 from comps.features.properties import Sales
 from comps.features.scaling import PLACE_COLUMNS, fit_scaling
@@ -19,6 +18,7 @@ from comps.imagery.chips import Place
 from comps.imagery.embedding import Embedder, View
 from comps.inputs.schema import Schema
 from comps.model.tower import log_area
+from comps.networks.devices import device, has_bfloat16
 from comps.progress import log
 from comps.settings import Settings
 from comps.training import trees

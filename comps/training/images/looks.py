@@ -10,7 +10,6 @@ from safetensors import SafetensorError
 from safetensors.torch import load_model, save_model
 from sklearn.utils.extmath import randomized_svd
 
-from comps.devices import device
 from comps.errors import CompsError, unwritten
 from comps.features.holdout import latest_or_by_location
 from comps.features.properties import Sales, take
@@ -20,6 +19,7 @@ from comps.imagery.embedding import Embedder, Encode, View, encode_on_cpu
 from comps.imagery.looks import COLOURS, ENCODERS, Looks, embedder_for, side_by_side
 from comps.imagery.surveys import Imagery
 from comps.inputs.schema import Schema
+from comps.networks.devices import device
 from comps.progress import log
 from comps.settings import Settings
 from comps.training.images.encoders import ImageEncoder, export_encoder, load_encoder

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy, silu
 
 from comps.model.tower import Tower
+from comps.networks.exporting import export
 from comps.settings import Settings
-from comps.training.descent import descend, export
+from comps.training.descent import descend
 from comps.training.head import Dense, practice_subjects
 from comps.training.source.ensemble import Ensemble
 from comps.training.source.examples import PairSampler
@@ -51,4 +52,6 @@ def distil(ensemble: Ensemble, tower: Tower, pool: Pool, settings: Settings) -> 
     descend(
         head, loss_of, count=len(wanted), batch=512, steps=_STEPS, generator=generator, rate=0.01
     )
-    return export(head, {"features": features[:6].reshape(2, 3, -1)}, ["similarity"], free_axes=2)
+    return export(
+        head, {"features": features[:6].reshape(2, 3, -1)}, ["similarity"], free_axes=(0, 1)
+    )

@@ -1,0 +1,1 @@
+"""What every neural network here needs: a device, an export to ONNX, and a way to run that."""

@@ -17,7 +17,7 @@ from rasterio.windows import Window
 import comps
 from comps.additions.model import read_card
 from comps.api import additions
-from comps.cli.output import write_rows
+from comps.cli.output import print_frame
 from comps.demo.aerial_town import AerialTown, generate_aerial_town
 from comps.rasters.mosaic import Mosaic
 
@@ -34,7 +34,7 @@ def main() -> None:
 
 
 def show(table: pl.DataFrame) -> None:
-    write_rows(table.columns, table.iter_rows(), "table")
+    print_frame(table, "table")
 
 
 def accuracy(images, labels, training, tests, model: Path, recipe: additions.Recipe) -> None:

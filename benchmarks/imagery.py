@@ -12,7 +12,7 @@ import polars as pl
 from measuring import read_sales
 
 import comps
-from comps.cli.output import write_rows
+from comps.cli.output import print_frame
 from comps.imagery.chips import Place
 from comps.imagery.looks import COLOURS, ENCODERS, embedder_for
 from comps.imagery.surveys import find_imagery
@@ -61,7 +61,7 @@ def accuracy(
                 shown = scores.select("method", pl.col("mape", "median_error", "pair_auc").round(4))
                 gain = 1 - scores["mape"][0] / scores["mape"][1]
                 print(f"\n{arm}, {columns}: MAPE {gain:.1%} lower")
-                write_rows(shown.columns, shown.iter_rows(), "table")
+                print_frame(shown, "table")
 
 
 def plain_timm(files: list[Path], settings: comps.Settings) -> tuple[np.ndarray, float]:

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from comps.errors import CompsError
@@ -38,8 +38,12 @@ def in_threads(
 
 
 def at_once(*jobs: Callable[[], Any]) -> list[Any]:
-    """The results of unlike jobs, run side by side."""
-    return list(in_threads(lambda job: job(), jobs, min(cores(), len(jobs))))
+    """The results of unlike jobs, run side by side. Each may spread its own work further."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
+        started = [pool.submit(copy_context().run, job) for job in jobs]
+        return [future.result() for future in started]
 
 
 def is_on_cluster() -> bool:

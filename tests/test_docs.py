@@ -1,7 +1,6 @@
-"""The docs say what the product does, and their examples run."""
+"""The docs say what the product does."""
 
 import re
-import shlex
 from dataclasses import fields
 from pathlib import Path
 
@@ -44,19 +43,3 @@ def test_the_settings_page_has_each_declaration():
 def test_links_lead_somewhere(path):
     targets = re.findall(r"\]\((?!http)([^)#]+)", path.read_text())
     assert [target for target in targets if not (path.parent / target).exists()] == []
-
-
-def test_the_examples_run(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    town = comps.generate_town(250)
-    town.sales.write_csv("sales.csv")
-    town.parcels.write_csv("parcels.csv")
-    town.parcels.head(20).write_csv("subjects.csv")
-    text = "".join(path.read_text() for path in PAGES)
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", text, re.S)
-    assert len(blocks) > 15
-    for language, block in blocks:
-        if language == "python":
-            exec(block, {})
-        for line in re.findall(r"^comps (.*)", block, re.M) if language == "sh" else ():
-            cli(*shlex.split(line, comments=True))

@@ -1,38 +1,32 @@
 import ast
 import os
+import re
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-STAGES = [
-    *(
-        "errors",
-        "progress",
-        "settings",
-        "database",
-        "files",
-        "parquet",
-        "tasks",
-        "networks",
-        "inputs",
-        "rasters",
-        "imagery",
-    ),
-    *("features", "model", "retrieval", "valuation", "training", "evaluation", "additions"),
-    *("store", "demo", "report", "api", "server", "cli"),
-]
+# In the order of the table in the architecture page, which is thus the one statement of it.
+TABLE = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "architecture.md").read_text(), re.M)
+STAGES = re.findall(r"\w+", " ".join(TABLE))
+
+
+def imported_stages(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = (f"{start}{alias.name}".split(".") for alias in node.names)
+            yield from (name[1] if name[1:] else "api" for name in names if name[0] == "comps")
 
 
 def test_imports_point_one_way():
-    backwards = []
-    for path in (ROOT / "comps").glob("*/*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("comps."):
-                stage = node.module.split(".")[1]
-                if STAGES.index(stage) > STAGES.index(path.parent.name):
-                    backwards.append((path.name, node.module))
+    backwards = [
+        (path.name, stage)
+        for path in (ROOT / "comps").rglob("[a-z]*.py")
+        for stage in imported_stages(path)
+        if STAGES.index(stage) > STAGES.index(Path(path.relative_to(ROOT).parts[1]).stem)
+    ]
     assert backwards == []
 
 

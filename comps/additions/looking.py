@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 import torch
-from rasterio.env import ensure_env
 from shapely.affinity import translate
 
 from comps.additions.coverage import CELL_PX, block_coverage, seen_cells
@@ -59,7 +58,6 @@ class Review(NamedTuple):
         return self.setting.key, self.crop_px, [(c.shape.wkb_hex, *c[1:]) for c in self.candidates]
 
 
-@ensure_env
 def sweep(task: Sweep) -> dict[str, Any]:
     """The block's coverage, and the pieces of objects that its chips show."""
     (model, digest, grid, mosaic), left, top, wanted = task
@@ -100,7 +98,6 @@ def _search(
     return found
 
 
-@ensure_env
 def review(task: Review) -> list[tuple[str, int, float, bool]]:
     """Each candidate's outline, kind, score and saturation, from a picture centred on it.
 

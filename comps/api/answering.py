@@ -211,6 +211,7 @@ def _carried_text(rows: list[int], build: Build) -> dict[int, dict[str, Any]]:
 
 
 def _history(key: np.ndarray, before_day: int, build: Build) -> list[dict[str, Any]]:
-    records, own = build.register.records, slice(*build.register.span(key))
-    earlier = (records.sale_row[own] >= 0) & (records.properties.day[own] < before_day)
-    return [_sale(row, build) for row in records.sale_row[own][earlier].tolist()]
+    sold = build.register.sold
+    own = slice(*sold.span(key))
+    earlier = sold.source[own][sold.records.properties.day[own] < before_day]
+    return [_sale(row, build) for row in earlier.tolist()]

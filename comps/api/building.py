@@ -17,7 +17,7 @@ from comps.store.builds import PRIVATE_FACTS, Build, load_build, load_model
 from comps.store.door import refresh_door
 from comps.store.layout import BUILDS, MODELS, build_lock, current, id_time, make_current, new_id
 from comps.store.publish import publish_build, publish_model
-from comps.tasks import on_cluster
+from comps.tasks import at_once, on_cluster
 
 _MOST_MODEL_AGE_S = 30 * 24 * 3600
 
@@ -51,13 +51,17 @@ def build_index(
     RefusedError says why a build looks wrong; `force` publishes it all the same. If anything
     fails, the last build goes on answering.
     """
-    started, job = time.monotonic(), Job.read(sales, inputs)
+    started, root = time.monotonic(), Path(inputs.get("index", "index"))
+    last = current(root, BUILDS)
+    job, earlier = at_once(lambda: Job.read(sales, inputs), lambda: _earlier_build(root))
     if value_roll and job.market.parcels.is_empty():
         raise CompsError("--value-roll needs parcel ids. Give --parcels, or name their column.")
     if keep_builds is not None and keep_builds < 1:
         raise CompsError("--keep-builds must be at least 1.")
     with build_lock(job.root), on_cluster(scheduler):
-        summary = _build(job, retrain, force)
+        if current(root, BUILDS) != last:  # Another run ended while this one read.
+            earlier = _earlier_build(root)
+        summary = _build(job, earlier, retrain, force)
         if value_roll:
             from comps.api.roll import value_the_roll
 
@@ -67,13 +71,14 @@ def build_index(
     return summary | {"seconds": round(time.monotonic() - started, 1)}
 
 
-def _build(job: Job, retrain: bool, force: bool) -> dict[str, Any]:
-    earlier, draft = _earlier_build(job.root), None
+def _build(job: Job, earlier: Build | None, retrain: bool, force: bool) -> dict[str, Any]:
+    draft = None
     if earlier is not None and not force:
         gate.check_input(earlier, job.market)
     name, model, reason = _current_model(job)
     reason = "you asked for it" if retrain else reason
-    reusable = earlier if earlier and earlier.manifest["model"] == name else None
+    is_current = earlier is not None and earlier.name == current(job.root, BUILDS)
+    reusable = earlier if earlier and is_current and earlier.manifest["model"] == name else None
     if model is not None and reason is None:
         if (draft := make_draft(job, name, model, reusable)) is None and earlier is not None:
             refresh_door(job.root)
@@ -87,25 +92,31 @@ def _build(job: Job, retrain: bool, force: bool) -> dict[str, Any]:
         model, reusable = fit(job, for_parcels_too=True), None
         draft = make_draft(job, name := new_id(), model, None)
     assert draft is not None and model is not None
-    measured = {} if earlier is None else gate.check_values(earlier, draft.build, force=force)
-    if reason:
-        publish_model(job.root, name, model)
-    row = publish_build(draft, reusable)
+    measured: dict[str, float | None] = {"error": gate.usual_error(draft.build)}
+
+    def admit() -> None:
+        if earlier is not None:
+            measured.update(gate.check_values(earlier, draft.build, force=force))
+        if reason:
+            publish_model(job.root, name, model)
+
+    row = publish_build(draft, reusable, admit)
     if row["suspect_sales"]:
         log.warning(
             f"  {row['suspect_sales']:,} prices look wrong and are discounted: see suspect_sales."
         )
-    measured |= {"error": gate.usual_error(draft.build)}
     return {"status": "published", **row, "notes": job.notes, "trained": reason, **measured}
 
 
 def _earlier_build(root: Path) -> Build | None:
-    name = current(root, BUILDS)
+    """The current build or, if that is damaged, the last sound one, for the gate to go by."""
+    if (name := current(root, BUILDS)) is None:
+        return None
     try:
-        return None if name is None else load_build(root, name, thorough=True)
+        return load_build(root, name, thorough=True)
     except DamagedError as error:
         log.warning(f"{str(error).partition(' Run ')[0]} Building afresh.")
-        return None
+        return history.last_sound(root, before=name)
 
 
 def _current_model(job: Job) -> tuple[str, Model | None, str | None]:

@@ -1,14 +1,13 @@
 """From a job and a model to a build that is ready to publish."""
 
 from hashlib import sha256
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from comps.api.job import Job
 from comps.features.frames import column_keys, frame_to_properties, frame_to_sales, id_bytes
-from comps.features.properties import Properties, Sales, row_keys
 from comps.inputs.market import Market, with_categories
 from comps.model.model import Model
 from comps.progress import log
@@ -16,30 +15,18 @@ from comps.store.builds import Build
 from comps.store.layout import BUILDS, new_id
 from comps.store.publish import Draft
 from comps.tasks import at_once
-from comps.valuation.pool import build_pool
-from comps.valuation.register import build_register
+from comps.valuation.ledger import Records, build_ledger
+from comps.valuation.pool import judge_sales, pool_of
+from comps.valuation.register import Register
 
 if TYPE_CHECKING:
     from comps.api.seeing import Seer
 
 
-class Parcels(NamedTuple):
-    ids: np.ndarray
-    keys: np.ndarray
-    properties: Properties
-
-
-def _arrays(market: Market) -> tuple[Sales, Parcels]:
-    def parcels() -> Parcels:
-        rows, latest = market.parcels, market.sales["date"].to_physical().max()
-        today = np.full(rows.height, latest + 1 if isinstance(latest, int) else 0)
-        ids = rows["parcel_id"]
-        return Parcels(
-            id_bytes(ids), column_keys(ids), frame_to_properties(rows, market.schema, today)
-        )
-
-    sales, listed = at_once(lambda: frame_to_sales(market.sales, market.schema), parcels)
-    return sales, listed
+def _listed(market: Market) -> Records:
+    rows = market.parcels
+    properties = frame_to_properties(rows, market.schema, np.zeros(rows.height))
+    return Records(column_keys(rows["parcel_id"]), id_bytes(rows["parcel_id"]), properties)
 
 
 def seer_for(job: Job) -> "Seer | None":
@@ -53,9 +40,9 @@ def seer_for(job: Job) -> "Seer | None":
 def fit(job: Job, *, for_parcels_too: bool) -> Model:
     from comps.training.train import train_model
 
-    (sales, parcels), looks = _arrays(job.market), None
+    sales, looks = frame_to_sales(job.market.sales, job.market.schema), None
     if seer := seer_for(job):
-        seer.download(sales, *[(parcels.properties, parcels.ids)] * for_parcels_too)
+        seer.download(sales, *([_listed(job.market)] if for_parcels_too else []))
         sales = seer.sales(looks := seer.learn(sales), sales)
     return train_model(sales, job.market.schema, job.settings).model._replace(looks=looks)
 
@@ -64,36 +51,41 @@ def _digest(*parts: object) -> str:
     hasher = sha256()
     for part in parts:
         if isinstance(part, pl.DataFrame):
-            hasher.update(part.hash_rows().to_numpy().tobytes())
+            hasher.update(part.hash_rows().to_numpy().data)
         else:
-            hasher.update(
-                row_keys(part).tobytes() if isinstance(part, np.ndarray) else repr(part).encode()
-            )
+            hasher.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
     return hasher.hexdigest()
 
 
 def make_draft(job: Job, model_name: str, model: Model, earlier: Build | None) -> Draft | None:
     """None if it would equal `earlier`, which must have the same model."""
     market = with_categories(job.market, model.schema)
-    model = model._replace(schema=market.schema, settings=job.settings)
-    sales, (ids, keys, parcels) = _arrays(market)
+    model, parcels = model._replace(schema=market.schema, settings=job.settings), None
+    sales, listing, selling = at_once(
+        lambda: frame_to_sales(market.sales, market.schema),
+        lambda: _digest(model_name, market.schema, market.parcels.drop("source_row")),
+        lambda: _digest(market.sales, market.rejected, job.additions, job.settings, job.imagery),
+    )
     if model.looks is not None and (seer := seer_for(job)):
-        seer.download(sales, (parcels, ids))
-        sales, parcels = (
-            seer.sales(model.looks, sales),
-            seer.parcels(model.looks, parcels, ids, keys),
-        )
+        seer.download(sales, parcels := _listed(market))
+        sales = seer.sales(model.looks, sales)
+        parcels = seer.parcels(model.looks, parcels, int(sales.properties.day.max()) + 1)
+        listing = _digest(listing, parcels.properties.image)
         for note in seer.notes:
             log.info(f"  {note}")
-    listed = _digest(model_name, market.schema, market.parcels.drop("source_row"), parcels.image)
-    rest = (market.sales, sales.properties.image, market.rejected, job.additions)
-    content = _digest(listed, job.settings, job.imagery, *rest)
+    content = _digest(listing, selling, sales.properties.image)
     if earlier is not None and earlier.manifest["content"] == content:
         return None
     log.info("Embedding and indexing.")
-    pool = build_pool(sales, model.tower, earlier and earlier.pool.judged)
-    register = build_register(pool, ids, keys, parcels)
-    facts = {"model": model_name, "notes": job.notes, "content": content, "parcel_content": listed}
+    if earlier is not None and earlier.manifest["parcel_content"] == listing:
+        listed = earlier.register.listed
+    else:
+        listed = build_ledger(parcels or _listed(market))
+    sales, judged = judge_sales(sales, model.tower, earlier and earlier.pool.judged)
+    sold = Records(sales.parcel_key, sales.parcel_id, sales.properties)
+    pool, ledger = at_once(lambda: pool_of(sales, judged, model.tower), lambda: build_ledger(sold))
+    register = Register(ledger, listed, sales.fold, pool.last_day)
+    facts = {"model": model_name, "notes": job.notes, "content": content, "parcel_content": listing}
     name = new_id()
     build = Build(name, job.root / BUILDS / name, facts, model, job.imagery, pool, register)
-    return Draft(build, market, parcels, job.additions)
+    return Draft(build, market, job.additions)

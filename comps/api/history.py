@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 from comps.api.index import Index
 from comps.store import history
-from comps.store.builds import find_build, kept_builds
-from comps.store.layout import build_lock, current_build
+from comps.store.layout import build_lock, current_build, find_build, kept_builds
 
 if TYPE_CHECKING:
     import polars as pl

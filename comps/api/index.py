@@ -1,27 +1,22 @@
 """An index that answers questions."""
 
-import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
-
-import duckdb
 
 from comps.api.answer import Answer
 from comps.api.answering import make_answer
 from comps.api.overrides import compared
 from comps.api.subject_images import look_with
-from comps.database import NO_DOWNLOADS, quoted
+from comps.api.tables import Tables
 from comps.errors import CompsError
 from comps.imagery.allowance import Allowance
 from comps.inputs.cells import day_date
 from comps.inputs.schema import Reading
 from comps.inputs.subjects import one_subject
-from comps.store.builds import PRIVATE_FACTS, Build, find_build, load_build
-from comps.store.door import create_views, refresh_door
-from comps.store.layout import BUILDS, DOOR, current, current_build
+from comps.store.builds import PRIVATE_FACTS, Build, load_build
+from comps.store.layout import current_build
 from comps.valuation.batch import Options, value_batch
 from comps.valuation.flags import Status
 
@@ -44,7 +39,7 @@ class Limiting(TypedDict, total=False):
     exclude: Sequence[str]
 
 
-class Index:
+class Index(Tables):
     """An index folder. Each call answers from the build that is current when the call starts.
 
     Keep the object to keep that build warm. Threads may share it. With `build`, it answers from
@@ -53,17 +48,9 @@ class Index:
     """
 
     def __init__(self, path: str | Path = "index", *, build: str | None = None) -> None:
-        self.path = Path(path).absolute()
+        super().__init__(path, build=build)
         self._build: Build | None = None
         self._allowance = Allowance()
-        if not (self.path / DOOR).exists():  # An evaluation makes one before there is a build.
-            current_build(Path(path))
-        self._fixed = None if build is None else find_build(self.path, build)
-        # Someone who may only read the index, or whose disk is full, can still ask.
-        with suppress(OSError, CompsError, duckdb.Error):
-            if self._fixed:
-                os.utime(self.path / BUILDS / self._fixed)  # Pruning counts its grace from now.
-            refresh_door(self.path)
 
     def _current(self) -> Build:
         name, build = self._fixed or current_build(self.path), self._build
@@ -143,37 +130,6 @@ class Index:
         look = look_with(build, allowance, max_requests=max_requests)
         return value_table(subjects, build, Options(**limits), as_of, reading, root, look)
 
-    def sql(
-        self, statement: str, parameters: Sequence[Any] | Mapping[str, Any] = ()
-    ) -> "pl.DataFrame":
-        """Run SQL over the index's tables. It cannot change them."""
-        bound = dict(parameters) if isinstance(parameters, Mapping) else list(parameters)
-        return self._run(statement, bound, {})
-
-    def recipe(self, name: str, parameters: Mapping[str, Any] | None = None) -> "pl.DataFrame":
-        """Run one of the statements in sql/recipes."""
-        from comps.api.recipes import find_recipe
-
-        (recipe := find_recipe(name)).check(parameters or {})
-        return self._run(recipe.statement, None, parameters or {})
-
-    def _run(self, statement: str, bound: object, variables: Mapping[str, Any]) -> "pl.DataFrame":
-        import tempfile
-
-        import polars as pl
-
-        with (
-            tempfile.TemporaryDirectory() as spill,
-            duckdb.connect(config={**NO_DOWNLOADS, "temp_directory": spill}) as database,
-        ):
-            try:
-                create_views(database, self.path, self._fixed or current(self.path, BUILDS))
-                for name, value in variables.items():
-                    database.execute(f"SET VARIABLE {quoted(name)} = ?", [value])
-                return _as_frame(database.sql(statement, params=bound or None))
-            except (duckdb.Error, pl.exceptions.PolarsError) as error:
-                raise CompsError(str(error)) from None
-
     def info(self) -> dict[str, Any]:
         """What the current build holds, and how it was made."""
         build = self._current()
@@ -192,16 +148,3 @@ class Index:
             "attributes": {attribute.name: attribute.kind for attribute in schema.attributes},
             "settings": vars(model.settings).copy(),
         }
-
-
-def _as_frame(result: duckdb.DuckDBPyRelation | None) -> "pl.DataFrame":
-    import polars as pl
-
-    if result is None:
-        return pl.DataFrame()
-    if len(set(result.columns)) < len(result.columns):
-        result = result.select("*")  # This numbers repeated names, which polars refuses.
-    for name, kind in zip(result.columns, result.types, strict=True):
-        if "INTERVAL" in str(kind) or "UNION(" in str(kind):  # polars has no such types.
-            result = result.select(f"* REPLACE ({quoted(name)}::VARCHAR AS {quoted(name)})")
-    return pl.DataFrame(result)

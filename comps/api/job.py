@@ -1,16 +1,19 @@
 """What building, training, evaluating and tuning all start from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
 
 import polars as pl
 
+from comps.features.properties import matching_rows
+from comps.imagery.allowance import Allowance
 from comps.imagery.surveys import Imagery, Named, find_imagery
 from comps.inputs.additions import credit_additions
 from comps.inputs.market import Market, read_market
 from comps.inputs.schema import Reading
+from comps.inputs.sorting import one_order
 from comps.inputs.tables import Source
 from comps.progress import log
 from comps.settings import Settings
@@ -39,6 +42,7 @@ class Job:
     imagery: Imagery | None
     additions: pl.DataFrame
     notes: list[str]
+    allowance: Allowance = field(default_factory=Allowance)
 
     @classmethod
     def read(cls, sales: Source, inputs: Inputs) -> "Job":
@@ -59,9 +63,9 @@ class Job:
 
 
 def _with_sold_parcels(market: Market) -> Market:
-    unlisted = market.sales.drop_nulls("parcel_id").join(
-        market.parcels, "parcel_id", "anti", maintain_order="left"
-    )
-    last_sold = unlisted.unique("parcel_id", keep="last", maintain_order=True)
+    sold, listed = (rows["parcel_id"].hash() for rows in (market.sales, market.parcels))
+    is_listed = matching_rows(sold.to_numpy(), listed.to_numpy()) >= 0
+    unlisted = market.sales.filter(~is_listed).drop_nulls("parcel_id")
+    last_sold = unlisted[one_order(unlisted)].unique("parcel_id", keep="last", maintain_order=True)
     parcels = pl.concat([market.parcels, last_sold.select(market.parcels.columns)])
     return replace(market, parcels=parcels)

@@ -1,6 +1,7 @@
 """Gives a job's sales and parcels their image features."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from comps.api.job import Job
 from comps.features.properties import NEVER, Properties, Sales
 from comps.imagery.chips import Place
-from comps.imagery.embedding import Encode, View
+from comps.imagery.embedding import Embedder, Encode, View
 from comps.imagery.looks import Looks, embedder_for, has_image
 from comps.imagery.surveys import UNDATED, Imagery
 from comps.progress import log
 from comps.settings import Settings
 from comps.store.layout import new_id
+from comps.valuation.ledger import Records
 
 
 def _places(properties: Properties, names: np.ndarray) -> list[Place]:
@@ -27,6 +29,12 @@ def _sale_places(sales: Sales) -> list[Place]:
     )
 
 
+def _parcel_places(parcels: Records) -> list[Place]:
+    """A parcel gets the newest picture, even one from after the latest sale."""
+    own = parcels.properties
+    return _places(own._replace(day=np.full_like(own.day, NEVER)), parcels.parcel_id)
+
+
 @dataclass
 class Seer:
     """`notes` gathers what a reader of the results should know about the imagery's dates."""
@@ -37,20 +45,26 @@ class Seer:
     run: str = field(default_factory=new_id)
     notes: list[str] = field(default_factory=list)
 
-    def download(self, sales: Sales, *parcels: tuple[Properties, np.ndarray]) -> None:
+    def download(self, sales: Sales, *parcels: Records) -> None:
         """Fetch for all at once, so that one count of requests covers the whole run."""
-        places = _sale_places(sales) + [
-            place._replace(day=NEVER) for some in parcels for place in _places(*some)
-        ]
-        embedder_for(self.imagery, self.settings, [], self.job.root, self.run).download(places)
+        places = _sale_places(sales) + [place for some in parcels for place in _parcel_places(some)]
+        self._embedder([]).download(places)
+
+    def _embedder(self, encoders: Sequence[str]) -> Embedder:
+        @cache
+        def on_gpu(view: View) -> Encode | None:
+            from comps.training.images.looks import gpu_encoder
+
+            return gpu_encoder(view, self.settings)
+
+        embedder = embedder_for(self.imagery, self.settings, encoders, self.job.root, self.run)
+        return replace(embedder, on_gpu=on_gpu, allowance=self.job.allowance)
 
     def learn(self, sales: Sales) -> Looks:
         from comps.training.images.looks import learn_looks
 
         places, schema = _sale_places(sales), self.job.market.schema
-        return learn_looks(
-            sales, places, schema, self.imagery, self.settings, self.job.root, self.run
-        )
+        return learn_looks(sales, places, schema, self._embedder, self.settings, self.job.root)
 
     def sales(self, looks: Looks, sales: Sales) -> Sales:
         own = sales.properties
@@ -64,26 +78,15 @@ class Seer:
             self.notes.append(f"The imagery postdates {later:,} sales, and may show later changes.")
         return sales._replace(properties=own._replace(image=image))
 
-    def parcels(
-        self, looks: Looks, parcels: Properties, ids: np.ndarray, keys: np.ndarray
-    ) -> Properties:
-        """A parcel gets the newest picture, even one from after the latest sale."""
-        places = _places(parcels._replace(day=np.full_like(parcels.day, NEVER)), ids)
-        return parcels._replace(image=self._see(looks, places, parcels.day, keys, "parcels")[0])
+    def parcels(self, looks: Looks, parcels: Records, today: int) -> Records:
+        day = np.full(len(parcels.key), today if self.job.market.schema.dated else 0)
+        image, _ = self._see(looks, _parcel_places(parcels), day, parcels.key, "parcels")
+        return parcels._replace(properties=parcels.properties._replace(image=image))
 
     def _see(
         self, looks: Looks, places: list[Place], day: np.ndarray, keys: np.ndarray, what: str
     ) -> tuple[np.ndarray, np.ndarray]:
-        @cache
-        def on_gpu(view: View) -> Encode | None:
-            from comps.training.images.looks import gpu_encoder
-
-            return gpu_encoder(view, self.settings)
-
-        embedder = embedder_for(
-            self.imagery, self.settings, looks.encoders, self.job.root, self.run
-        )
-        embedder.on_gpu = on_gpu
+        embedder = self._embedder(looks.encoders)
         image, captured = looks.see(embedder, places)
         image[looks.withheld(keys, day)] = 0
         new, corrupt = embedder.counts["encoded"], embedder.counts["corrupt"]

@@ -1,5 +1,7 @@
 """The `comps` command. Each subcommand parses, calls one API function and prints."""
 
+import atexit
+import gc
 import logging
 import os
 from importlib import import_module
@@ -13,6 +15,8 @@ from comps.progress import log
 # Work is spread over cores by task. Libraries' own threads would only spin against those.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# The last collection would walk every imported module, which takes a tenth of a query.
+atexit.register(gc.freeze)
 
 _COMMANDS = (
     "demo",

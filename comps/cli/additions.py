@@ -8,7 +8,7 @@ import click
 from comps.additions.distances import REACH_M, TOLERANCE_M, WITHIN_M
 from comps.additions.recipe import ARCHITECTURES, DEFAULT_MINUTES, Recipe
 from comps.cli.options import Decorator, format_option, index_option, together
-from comps.cli.output import save_frame, write_rows
+from comps.cli.output import print_frame, save_frame, table_text
 from comps.cli.reading_options import pop_reading, reading_options
 from comps.files import check_output
 
@@ -95,7 +95,7 @@ def train(
     card = additions.train(images, labels, out, recipe=recipe, area=area, class_column=class_column)
     click.echo(f"Wrote {out}, with a score threshold of {card.threshold}.", err=True)
     rows = [(part, *card.training[part].values()) for part in ("validation", "test")]
-    write_rows(["blocks", *card.training["test"]], rows, "table")
+    click.echo(table_text(["blocks", *card.training["test"]], rows))
 
 
 @command.command()
@@ -130,7 +130,7 @@ def evaluate(form: str, **given: Any) -> None:
     from comps.api import additions
 
     scores = additions.evaluate(**given)
-    write_rows(scores.columns, scores.iter_rows(), form)
+    print_frame(scores, form)
 
 
 @command.command()

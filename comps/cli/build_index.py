@@ -7,11 +7,25 @@ import click
 import comps
 from comps.cli.market_options import market_arguments, market_options
 from comps.cli.options import scheduler_option
-from comps.errors import RefusedError
+from comps.errors import CompsError, RefusedError
 from comps.files import replacing
 
 
-@click.command("build-index")
+class _Summarised(click.Command):
+    """A mistaken setting ends a night too, and must not leave the last one's summary standing."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        flag = self.make_parser(ctx).parse_args(list(args))[0].get("summary")
+        try:
+            return super().parse_args(ctx, args)
+        except (CompsError, click.UsageError) as error:
+            named = flag if isinstance(flag, str) else (ctx.default_map or {}).get("summary")
+            if str(named).lower().endswith(".json"):
+                _write(Path(str(named)), {"status": "failed", "message": str(error)})
+            raise
+
+
+@click.command("build-index", cls=_Summarised)
 @market_options
 @click.option("--retrain", is_flag=True, help="Train even if the current model fits.")
 @click.option("--force", is_flag=True, help="Publish even a build that looks wrong.")

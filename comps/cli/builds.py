@@ -4,7 +4,7 @@ import click
 
 import comps
 from comps.cli.options import format_option, index_option
-from comps.cli.output import TABLE_SUFFIXES, save_frame, write_rows
+from comps.cli.output import TABLE_SUFFIXES, print_frame, save_frame, table_text
 from comps.errors import CompsError
 from comps.files import check_output
 
@@ -24,7 +24,7 @@ def list_builds(index: Path, form: str) -> None:
     builds = comps.History(index).builds()
     if form == "table":
         builds = builds["build", "model", "sales", "parcels", "last_sale", "is_current", "kept"]
-    write_rows(builds.columns, builds.iter_rows(), form)
+    print_frame(builds, form)
 
 
 @command.command("verify")
@@ -33,7 +33,7 @@ def list_builds(index: Path, form: str) -> None:
 def verify(build: str | None, index: Path) -> None:
     """Check every file of one build, or of all, against its checksum."""
     found = comps.History(index).verify(build)
-    write_rows(["build", "state"], [(b, damage or "sound") for b, damage in found.items()], "table")
+    click.echo(table_text(["build", "state"], [(b, why or "sound") for b, why in found.items()]))
     if damaged := sum(map(bool, found.values())):
         raise CompsError(f"{damaged} of {len(found)} builds are damaged.")
 
@@ -78,4 +78,4 @@ def diff(old: str, new: str | None, out: Path | None, index: Path) -> None:
     if len(change):
         usual = f"median change {change.median():+.2%}, median size {change.abs().median():.2%}"  # type: ignore[str-bytes-safe]
         click.echo(f"{len(change):,} of {moves.height:,} have a value in both: {usual}.\n")
-    write_rows(moves.columns, moves.head(_MOST_SHOWN).iter_rows(), "table")
+    print_frame(moves.head(_MOST_SHOWN), "table")

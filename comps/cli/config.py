@@ -46,6 +46,7 @@ def use_as_defaults(context: click.Context, files: tuple[Path, ...]) -> None:
     from comps.cli.build_index import command as build_index
 
     values, known = read_config(files), {str(p.name): p for p in build_index.params}
+    context.default_map = values
     for name, value in values.items():
         if name not in known:
             raise CompsError(f"The config file has an unknown key, {name}. {suggest(name, known)}")
@@ -53,7 +54,6 @@ def use_as_defaults(context: click.Context, files: tuple[Path, ...]) -> None:
             values[name] = [f"{role}={header}" for role, header in value.items()]
         elif known[name].multiple != isinstance(value, list):
             values[name] = [value] if known[name].multiple else "-".join(map(str, value))
-    context.default_map = values
 
 
 config_option = click.option(

@@ -7,7 +7,7 @@ import click
 import comps
 from comps.cli.market_options import market_arguments, market_options
 from comps.cli.options import format_option, report_option
-from comps.cli.output import save_page, write_rows
+from comps.cli.output import print_frame, save_page
 from comps.evaluation.plan import BASELINES, SPLITS, Plan
 from comps.progress import log
 
@@ -44,4 +44,4 @@ def command(form: str, report: Path | None, **given: Any) -> None:
 
         click.echo(evaluation_text(evaluation.scores))
     else:
-        write_rows(evaluation.scores.columns, evaluation.scores.iter_rows(), form)
+        print_frame(evaluation.scores, form)

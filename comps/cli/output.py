@@ -1,7 +1,5 @@
 """Rows as a table, CSV, JSON or GeoJSON. Users' text stays text in each."""
 
-import csv
-import io
 import json
 import math
 import os
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".json", ".geojson")
-_FORMULA = re.compile(r"(?![+-]\d+([.,]\d+)?$)\s*[=+\-@]|[\t\n]")
+_FOR_EXCEL = "utf-8-sig"  # It takes a CSV for UTF-8 only if that starts with a byte-order mark.
 
 
 def printable(text: str) -> str:
@@ -75,15 +73,30 @@ def geojson(rows: Iterable[dict[str, Any]]) -> str:
     return json.dumps(collection, ensure_ascii=False, default=str)
 
 
-def _spreadsheet_safe(row: Sequence[Any]) -> list[Any]:
-    return [_inert(cell) if type(cell) is str else cell for cell in row]
+def _csv_cells(column: "pl.Series") -> "pl.Series":
+    """Numbers and dates as they are. An apostrophe stops a spreadsheet from running any text."""
+    import polars as pl
+
+    if column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Boolean):
+        return column
+    if column.dtype != pl.String:
+        column = pl.Series(
+            column.name, [c if c is None else str(c) for c in column.to_list()], pl.String
+        )
+    text = pl.first().str.replace_all(r"\r\n?", "\n").replace("", None)
+    formula = text.str.contains(r"^(\s*[=+\-@]|[\t\n])") & ~text.str.contains(
+        r"^[+-]\d+([.,]\d+)?$"
+    )
+    inert = pl.when(formula).then("'" + text).otherwise(text)
+    return column.to_frame().select(inert.alias(column.name)).to_series()
 
 
-def _inert(text: str) -> str:
-    """An apostrophe stops a spreadsheet from running a cell as a formula."""
-    # The csv module leaves a lone carriage return unquoted, and it would start a row.
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return f"'{text}" if _FORMULA.match(text) else text
+def csv_text(frame: "pl.DataFrame") -> str:
+    import polars as pl
+
+    header = _csv_cells(pl.Series(frame.columns, dtype=pl.String)).to_frame().transpose()
+    body = pl.DataFrame(list(map(_csv_cells, frame)))
+    return "".join(part.write_csv(include_header=False) for part in (header, body))
 
 
 def _starts_a_file(stream: TextIO) -> bool:
@@ -94,51 +107,45 @@ def _starts_a_file(stream: TextIO) -> bool:
     return stat.S_ISREG(status.st_mode) and status.st_size == 0
 
 
-def write_rows(
-    columns: Sequence[str], rows: Iterable[Sequence[Any]], form: str, file: TextIO | None = None
-) -> None:
-    if file is None and form == "csv" and _starts_a_file(sys.stdout):
-        # `> values.csv` is meant for a spreadsheet too, which needs the mark for all but ASCII.
-        write_rows(columns, rows, form, held := io.StringIO())
-        text = held.getvalue()
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
-        return
-    file = file or sys.stdout
+def table_text(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    numbers = int | float | Decimal
+    right = [any(isinstance(row[at], numbers) for row in rows) for at in range(len(columns))]
+    return aligned([list(map(cell_text, row)) for row in (columns, *rows)], right)
+
+
+def frame_text(frame: "pl.DataFrame", form: str) -> str:
     if form == "csv":
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(_spreadsheet_safe(columns))
-        writer.writerows(map(_spreadsheet_safe, rows))
-    elif form == "table":
-        cells = list(rows)
-        right = [
-            any(isinstance(r[i], int | float | Decimal) for r in cells) for i in range(len(columns))
-        ]
-        print(aligned([list(map(cell_text, row)) for row in (columns, *cells)], right), file=file)
+        return csv_text(frame) if frame.width else ""
+    if form == "table":
+        return table_text(frame.columns, frame.rows()) + "\n"
+    records = [dict(zip(frame.columns, map(_json_cell, r), strict=True)) for r in frame.iter_rows()]
+    if form == "geojson":
+        return geojson(records) + "\n"
+    return json.dumps(records, ensure_ascii=False, default=str) + "\n"
+
+
+def print_frame(frame: "pl.DataFrame", form: str) -> None:
+    text = frame_text(frame, form)
+    if form == "csv" and not text.isascii() and _starts_a_file(sys.stdout):
+        # `> values.csv` is meant for a spreadsheet too.
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(_FOR_EXCEL))
     else:
-        records = [dict(zip(columns, map(_json_cell, row), strict=True)) for row in rows]
-        text = (
-            geojson(records)
-            if form == "geojson"
-            else json.dumps(records, ensure_ascii=False, default=str)
-        )
-        print(text, file=file)
+        sys.stdout.write(text)
 
 
 def save_frame(frame: "pl.DataFrame", out: Path) -> None:
     """Write in the format that the name ends in."""
+    from comps.parquet import write_parquet
+
     form = out.suffix.lower()[1:]
     with replacing(out) as draft:
         if form == "parquet":
-            from comps.parquet import write_parquet
-
             write_parquet(frame, draft)
-            return
-        # Excel takes a CSV for UTF-8 only if it starts with a byte-order mark.
-        with draft.open(
-            "w", encoding="utf-8-sig" if form == "csv" else "utf-8", newline=""
-        ) as file:
-            write_rows(frame.columns, frame.iter_rows(), form, file)
+        else:
+            draft.write_bytes(
+                frame_text(frame, form).encode(_FOR_EXCEL if form == "csv" else "utf-8")
+            )
 
 
 def save_page(html: str, out: Path) -> None:

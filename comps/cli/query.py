@@ -12,7 +12,7 @@ from comps.cli.options import (
     question_options,
     report_option,
 )
-from comps.cli.output import geojson, printable, save_page, write_rows
+from comps.cli.output import geojson, print_frame, printable, save_page
 from comps.progress import log
 
 
@@ -70,5 +70,6 @@ def command(
     if form == "geojson":
         click.echo(geojson(rows))
         return
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    write_rows(columns, ([row.get(name) for name in columns] for row in rows), form)
+    import polars as pl
+
+    print_frame(pl.DataFrame(rows, infer_schema_length=None), form)

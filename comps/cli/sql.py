@@ -2,10 +2,9 @@ from pathlib import Path
 
 import click
 
-import comps
 from comps.api.recipes import find_recipe, recipes
 from comps.cli.options import build_option, format_option, index_option, name_value_pairs
-from comps.cli.output import write_rows
+from comps.cli.output import print_frame
 from comps.progress import log
 
 
@@ -42,13 +41,15 @@ def command(
     form: str,
 ) -> None:
     """Run SQL over the tables, such as sales, valuations and comparables."""
+    from comps.api.tables import Tables
+
     if statement is not None and recipe is None and not show:
-        result = comps.Index(index, build=build).sql(statement, parameters)
+        result = Tables(index, build=build).sql(statement, parameters)
     elif statement is not None or recipe is None:
         raise click.UsageError("Give either a statement or --recipe NAME. --show needs a recipe.")
     elif show:
         click.echo(find_recipe(recipe).statement, nl=False)
         return
-    elif (result := comps.Index(index, build=build).recipe(recipe, parameters)).is_empty():
+    elif (result := Tables(index, build=build).recipe(recipe, parameters)).is_empty():
         log.info("No rows. comps sql --help says which stored results each recipe reads.")
-    write_rows(result.columns, result.iter_rows(), form)
+    print_frame(result, form)

@@ -11,7 +11,7 @@ from comps.cli.options import (
     max_requests_option,
     question_options,
 )
-from comps.cli.output import TABLE_SUFFIXES, save_frame, write_rows
+from comps.cli.output import TABLE_SUFFIXES, print_frame, save_frame
 from comps.cli.reading_options import pop_reading, reading_options
 from comps.files import check_output
 
@@ -40,6 +40,6 @@ def command(
     reading = pop_reading(given)
     valuations = comps.Index(index, build=build).value(subjects, reading=reading, **given)
     if out is None:
-        write_rows(valuations.columns, valuations.iter_rows(), form)
+        print_frame(valuations, form)
     else:
         save_frame(valuations, out)

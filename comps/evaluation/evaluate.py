@@ -39,6 +39,7 @@ class Played(NamedTuple):
 
 def evaluate_market(market: Market, see: See, settings: Settings, plan: Plan) -> Tables:
     sales = frame_to_sales(market.sales, market.schema)
+    market = replace(market, sales=market.sales[sales.frame_row])
     labels, split = groupings(market, plan), split_name(plan, market.schema.dated)
     region = labels["region"].rank("dense").to_numpy()
     rounds = make_rounds(

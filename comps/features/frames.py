@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from comps.features.properties import FOLDS, Properties, Sales, row_keys
+from comps.features.properties import FOLDS, Properties, Sales, row_keys, take
 from comps.inputs.attributes import attribute_matrix
 from comps.inputs.schema import Schema
+from comps.inputs.sorting import one_order
 
 _MOST_RESALES = 5
 
@@ -25,34 +26,40 @@ def days(sales: pl.DataFrame) -> np.ndarray:
 
 
 def frame_to_sales(frame: pl.DataFrame, schema: Schema) -> Sales:
-    """A sale without a parcel id shares a fold with the others on its point.
-
-    It is a parcel of its own, unless those are plainly resales of one home: a few sales, on
-    different days, with all of several attributes equal.
-    """
-    point = pl.format("{},{}", pl.col("lat").round(6), pl.col("lon").round(6))
-    own = pl.format("sale {}", "sale_id")
-    if schema.dated and len(schema.modelled) >= 3 and frame["parcel_id"].has_nulls():
-        described = pl.struct(attribute.name for attribute in schema.modelled)
-        one_home = (described.n_unique() == 1) & (pl.col("date").n_unique() == pl.len())
-        own = pl.when(one_home & (pl.len() <= _MOST_RESALES)).then(own.first()).otherwise(own)
-        own = own.over("lat", "lon")
-    parcel, site = frame.select(
-        parcel=pl.coalesce("parcel_id", own),
-        site=pl.coalesce("parcel_id", point),
-    )
-    parcel_key = column_keys(parcel)
-    return Sales(
+    """In one order, whatever the frame's."""
+    parcel_key, site_key = _keys(frame, schema)
+    sales = Sales(
         properties=frame_to_properties(frame, schema, days(frame)),
         price=frame["price"].to_numpy(),
         parcel_key=parcel_key,
-        fold=((column_keys(site) if frame["parcel_id"].has_nulls() else parcel_key) % FOLDS).astype(
-            "i1"
-        ),
+        fold=(site_key % FOLDS).astype(np.int8),
         sale_id=id_bytes(frame["sale_id"]),
         parcel_id=id_bytes(frame["parcel_id"]),
         frame_row=np.arange(frame.height),
     )
+    return take(sales, one_order(frame))
+
+
+def _keys(frame: pl.DataFrame, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
+    """Of each sale's parcel, and of what decides its fold.
+
+    A sale without a parcel id shares a fold with the others on its point. It is a parcel of its
+    own, unless those are plainly resales of one home: a few sales, on different days, with all of
+    several attributes equal.
+    """
+    if not frame["parcel_id"].has_nulls():
+        return (key := column_keys(frame["parcel_id"])), key
+    point = pl.format("{},{}", pl.col("lat").round(6), pl.col("lon").round(6))
+    own = pl.format("sale {}", "sale_id")
+    if schema.dated and len(schema.modelled) >= 3:
+        described = pl.struct(attribute.name for attribute in schema.modelled)
+        one_home = (described.n_unique() == 1) & (pl.col("date").n_unique() == pl.len())
+        own = pl.when(one_home & (pl.len() <= _MOST_RESALES)).then(own.min()).otherwise(own)
+        own = own.over("lat", "lon")
+    parcel, site = frame.select(
+        parcel=pl.coalesce("parcel_id", own), site=pl.coalesce("parcel_id", point)
+    )
+    return column_keys(parcel), column_keys(site)
 
 
 def column_keys(ids: pl.Series) -> np.ndarray:

@@ -12,8 +12,8 @@ from comps.errors import CompsError
 from comps.inputs import cells
 from comps.progress import log
 
-_EMPTY_AS_WRITTEN = sorted(
-    {f(e) for e in cells.EMPTY for f in (str, str.upper, str.title)} | {"NaN", "NaT"}
+_EMPTY_AS_WRITTEN = pl.Series(
+    [[f(e) for e in cells.EMPTY for f in (str, str.upper, str.title)] + ["NaN", "NaT"]]
 )
 _SHORT_DATE = r"^(\d\d)[-/.]\d\d[-/.](\d\d)$"
 _SHORT_YEAR = r"^(\d\d?[-/. ]\d\d?[-/. ])(\d\d)$"

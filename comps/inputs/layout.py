@@ -194,11 +194,13 @@ def typed_rows(file: File, schema: Schema, reading: Reading) -> pl.DataFrame:
         return read_as(file.columns.get(attribute.name, blank), attribute, table.decimal, bare_unit)
 
     # polars gives one column one core, so columns are read side by side.
-    (lat, lon), *attributes = at_once(
+    ids, (lat, lon), *attributes = at_once(
+        partial(
+            to_ids, table.cells.get_column(roles.get("parcel_id", ""), default=blank), table.name
+        ),
         partial(read_positions, table, roles, reading.crs),
         *(partial(read, attribute) for attribute in schema.attributes),
     )
-    ids = to_ids(table.cells[roles["parcel_id"]], table.name) if "parcel_id" in roles else blank
     typed = {"parcel_id": ids, "lat": lat, "lon": lon, "source_row": table.rows}
     for attribute, cells in zip(schema.attributes, attributes, strict=True):
         column, typed[attribute.name] = file.columns.get(attribute.name, blank), cells

@@ -14,8 +14,11 @@ from comps.inputs.roles import is_unit_price
 from comps.inputs.schema import NUMBER, TEXT, Schema
 
 _SAMPLE = 400
+_SCREENED = 80
 _FEWEST_ROWS = 25
 _TOLERANCE = 0.012  # Of the log price: room for rounding, and far below any honest model's error.
+# Each with whether the order of the two makes no difference.
+_RELATIONS = (("times", np.multiply, True), ("over", np.divide, False), ("plus", np.add, True))
 _PRICE_WORDS = re.compile(r"price|prix|pre[cç]|value|[$€£฿/]|\bper\b|pp?sf|ppm|ราคา|บาท", re.I)
 
 
@@ -74,16 +77,21 @@ def _orders_prices(column: pl.Series, price: np.ndarray) -> bool:
 
 
 def _relations(numbers: dict[str, np.ndarray], price: np.ndarray) -> Iterator[tuple[str, str, str]]:
+    """Pairs are many, so each is first tried on a few sales."""
     names = list(numbers)
     values = np.array(list(numbers.values())).reshape(len(names), len(price))
-    logs, log_price = np.log(values), np.log(price)
     for at, name in enumerate(names):
-        for how, rest, first in (
-            ("times", log_price - logs[at] - logs[at + 1 :], at + 1),
-            ("over", log_price - logs[at] + logs, 0),
-            ("plus", log_price - np.log(values[at] + values[at + 1 :]), at + 1),
-        ):
-            yield from ((name, names[first + i], how) for i in np.flatnonzero(_is_constant(rest)))
+        known = np.flatnonzero(np.isfinite(values[at]))
+        few = known[:: len(known) // _SCREENED + 1]
+        for how, combine, either_way in _RELATIONS:
+            start = at + 1 if either_way else 0
+            gaps = np.abs(
+                np.diff(np.log(combine(values[at, few], values[start:, few]) / price[few]))
+            )
+            tried = np.isfinite(gaps).sum(axis=1)
+            hopeful = start + np.flatnonzero((gaps < 2 * _TOLERANCE).sum(axis=1) >= tried // 6)
+            rest = np.log(price / combine(values[at], values[hopeful]))
+            yield from ((name, names[other], how) for other in hopeful[_is_constant(rest)])
 
 
 def _looks_derived(

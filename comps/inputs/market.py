@@ -15,6 +15,7 @@ from comps.inputs.schema import CATEGORY, TEXT, Reading, Schema
 from comps.inputs.tables import Source, Table, read_table
 from comps.progress import log
 from comps.settings import Settings
+from comps.tasks import at_once
 
 MIN_SALES = 50
 
@@ -55,9 +56,9 @@ def read_layout(
         table = read_table(source, name, reading.encoding, reading.crs)
         return replace(table, stated_decimal=reading.decimal)
 
-    table, roll = (
-        table_of(sales, "sales"),
-        None if parcels is None else table_of(parcels, "parcels"),
+    table, roll = at_once(
+        lambda: table_of(sales, "sales"),
+        lambda: None if parcels is None else table_of(parcels, "parcels"),
     )
     return find_layout(table, roll, reading, settings)
 

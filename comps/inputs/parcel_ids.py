@@ -13,11 +13,18 @@ PARCEL_KEY = pl.col("parcel_id").str.to_lowercase().str.strip_chars_start("0")
 def with_one_spelling(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
     """Where ids differ only in case or leading zeros, all take the fullest spelling."""
     ids = pl.concat([frame.select("parcel_id") for frame in frames]).drop_nulls()
-    lengths = ids["parcel_id"].str.len_bytes()
-    one_case = (ids["parcel_id"].str.to_uppercase() == ids["parcel_id"]).all()
-    if one_case and (
-        lengths.min() == lengths.max() or not ids["parcel_id"].str.starts_with("0").any()
-    ):
+    text, lengths = pl.col("parcel_id"), pl.col("parcel_id").str.len_bytes()
+    one_case, one_length, unpadded = (
+        ids.lazy()
+        .select(
+            one_case=(text.str.to_uppercase() == text).all(),
+            one_length=lengths.min() == lengths.max(),
+            unpadded=~text.str.starts_with("0").any(),
+        )
+        .collect()
+        .row(0)
+    )
+    if one_case and (one_length or unpadded):
         return frames
     fullest = ids.unique().sort(-pl.col("parcel_id").str.len_bytes().cast(int), "parcel_id")
     spelling = fullest.with_columns(key=PARCEL_KEY).unique("key", keep="first")

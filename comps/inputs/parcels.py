@@ -11,7 +11,8 @@ def join_parcels(
     sales: File, rows: pl.DataFrame, parcels: File, parcel_rows: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The sales with what they lack, the usable parcels, and a listing of the other parcels."""
-    if rows["parcel_id"].is_in(parcel_rows["parcel_id"].implode()).sum() < rows.height / 10:
+    some, listed = rows["parcel_id"].gather_every(rows.height // 1000 + 1), parcel_rows["parcel_id"]
+    if some.is_in(listed.filter(listed.is_in(some.implode())).implode()).sum() < len(some) / 10:
         log.warning(
             f"Few parcel ids of {sales.table.name} are in {parcels.table.name}. "
             "Are they written alike?"
@@ -21,7 +22,7 @@ def join_parcels(
         "more cells than columns": parcels.table.overflowing,
         "no parcel id": parcel_rows["parcel_id"].is_null(),
         "no position": parcel_rows["lat"].is_null(),
-        "duplicate": ~parcel_rows["parcel_id"].is_first_distinct(),
+        "duplicate": rejections.again(parcel_rows, "parcel_id"),
     }
     usable, listing = rejections.reject(
         parcels.table, parcel_rows, checks | rejections.long_ids(parcel_rows)

@@ -7,6 +7,7 @@ import polars as pl
 
 from comps.inputs.grids import Table
 from comps.inputs.sorting import repeated_rows
+from comps.tasks import at_once
 
 Checks = dict[str, pl.Series]
 
@@ -76,14 +77,21 @@ def stray_dates(dates: pl.Series) -> pl.Series:
 
 def repeats(rows: pl.DataFrame, *, has_sale_ids: bool) -> Checks:
     """Checks for a sale that stands in the file twice."""
-    duplicate = _again(rows, "parcel_id", "date", "price") & rows["parcel_id"].is_not_null()
-    if has_sale_ids:
-        return {"duplicate": duplicate, "sale_id of another sale": _again(rows, "sale_id")}
     content = [name for name in rows.columns if name not in ("source_row", "sale_id")]
-    return {"duplicate": duplicate | _again(rows, *content, quick=["lat", "lon", "date", "price"])}
+    duplicate, other = at_once(
+        lambda: again(rows, "parcel_id", "date", "price") & rows["parcel_id"].is_not_null(),
+        lambda: (
+            again(rows, "sale_id")
+            if has_sale_ids
+            else again(rows, *content, quick=["lat", "lon", "date", "price"])
+        ),
+    )
+    if has_sale_ids:
+        return {"duplicate": duplicate, "sale_id of another sale": other}
+    return {"duplicate": duplicate | other}
 
 
-def _again(rows: pl.DataFrame, *key: str, quick: list[str] | None = None) -> pl.Series:
+def again(rows: pl.DataFrame, *key: str, quick: list[str] | None = None) -> pl.Series:
     """True where an earlier row has the same key. `quick` is a part of it that few rows share."""
     at = repeated_rows(rows, *(quick or key))
     later = ~rows.select(key)[at].to_struct().is_first_distinct()

@@ -1,7 +1,5 @@
 """The checks on a sale."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import polars as pl
 
 from comps.inputs import areas, deeds, rejections
@@ -12,8 +10,8 @@ from comps.inputs.positions import misplaced_rows
 from comps.inputs.prices import to_prices
 from comps.inputs.rejections import Checks
 from comps.inputs.schema import NUMBER, Reading, Schema
-from comps.inputs.sorting import in_one_order
 from comps.settings import Settings
+from comps.tasks import at_once
 
 
 def check_sales(
@@ -50,21 +48,26 @@ def check_sales(
     rows, unusable = rejections.reject(table, rows, checks | rejections.long_ids(rows))
     repeats = rejections.repeats(rows, has_sale_ids="sale_id" in sales.roles)
     rows, repeated = rejections.reject(table, rows, repeats)
-    return in_one_order(rows), [unusable, repeated]
+    return rows, [unusable, repeated]
 
 
 def _with_deed_columns(sales: File, rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     table, roles = sales.table, sales.roles
-    with ThreadPoolExecutor(1) as pool:
-        prices = pool.submit(to_prices, table, roles["price"])
-        sale_id = pl.format("row-{}", pl.int_range(1, pl.len() + 1))
-        if "sale_id" in roles:
-            given = pl.lit(ids := to_ids(table.cells[roles["sale_id"]], table.name))
-            sale_id = pl.coalesce(given, sale_id) if ids.has_nulls() else given
-        dates = pl.lit(None, pl.Date)
-        if "date" in roles:
-            dates = pl.lit(to_dates(table.cells[roles["date"]], reading.date_order, table.name))
-    return rows.with_columns(sale_id=sale_id, price=prices.result(), date=dates)
+
+    def sale_ids() -> pl.Expr:
+        numbered = pl.format("row-{}", pl.int_range(1, pl.len() + 1))
+        if "sale_id" not in roles:
+            return numbered
+        given = to_ids(table.cells[roles["sale_id"]], table.name)
+        return pl.coalesce(pl.lit(given), numbered) if given.has_nulls() else pl.lit(given)
+
+    def dates() -> pl.Expr:
+        if "date" not in roles:
+            return pl.lit(None, pl.Date)
+        return pl.lit(to_dates(table.cells[roles["date"]], reading.date_order, table.name))
+
+    sale_id, price, date = at_once(sale_ids, lambda: to_prices(table, roles["price"]), dates)
+    return rows.with_columns(sale_id=sale_id, price=price, date=date)
 
 
 def _excluded(sales: File, rows: pl.DataFrame, schema: Schema, reading: Reading) -> Checks:

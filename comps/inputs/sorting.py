@@ -1,7 +1,5 @@
 """Repeats and order among millions of rows, found through one number for each row."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import polars as pl
 
@@ -16,8 +14,8 @@ def repeated_rows(rows: pl.DataFrame, *key: str, times: int = 2) -> np.ndarray:
     return pl.Series(hashes).is_in(pl.Series(repeated).implode()).arg_true().to_numpy()
 
 
-def in_one_order(sales: pl.DataFrame) -> pl.DataFrame:
-    """One order, whatever the file's, so that the same sales always train the same model."""
+def one_order(sales: pl.DataFrame) -> np.ndarray:
+    """By date, whatever the file's order, so that the same sales always train the same model."""
     day = sales["date"].to_physical().fill_null(0).to_numpy().astype(np.int64)
     order, tied, group = np.arange(sales.height), np.arange(sales.height), day
     # Each pass sorts one integer, which is quick, among the rows that are still tied.
@@ -32,7 +30,4 @@ def in_one_order(sales: pl.DataFrame) -> pl.DataFrame:
     ties = sales.select("price", "sale_id")[order[tied]].with_columns(group=group)
     ranked = ties.select(pl.arg_sort_by("group", "price", "sale_id")).to_series().to_numpy()
     order[tied] = order[tied][ranked]
-    # Gathering from the many chunks that a CSV leaves is several times slower.
-    places = pl.Series(order, dtype=pl.get_index_type())
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return pl.DataFrame(list(pool.map(lambda column: column.rechunk().gather(places), sales)))
+    return order

@@ -11,6 +11,7 @@ from comps.features.typical import Typical
 from comps.imagery.looks import Looks
 from comps.inputs.schema import Schema
 from comps.model.errors import ErrorCurve
+from comps.model.head import Head
 from comps.model.tower import Tower
 from comps.settings import Settings
 
@@ -28,7 +29,7 @@ class Model(NamedTuple):
     schema: Schema
     settings: Settings
     tower: Tower
-    head: bytes
+    head: Head
     source_head: bytes | None
     typical: Typical
     familiar: Familiar

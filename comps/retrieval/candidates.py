@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+import duckdb
 import numpy as np
 
 from comps.database import connect, read_sql
@@ -132,7 +133,8 @@ class Retriever(NamedTuple):
             **_columns(take(self.sales, rows.ravel()[pair]), "sale", "next_day"),
         }
         if not hasattr(_per_thread, "database"):
-            _per_thread.database = connect()
+            # Planning would take longer than a query's few pairs do, and a plain scan needs none.
+            _per_thread.database = connect().execute("PRAGMA disable_optimizer")
         _per_thread.database.register("proposed", proposed)
         limits = {"radius_m": radius_m, "earth_radius_m": EARTH_RADIUS_M}
         result = _per_thread.database.execute(_statement(self.is_category), limits).fetchnumpy()
@@ -154,11 +156,12 @@ def _columns(side: Side, prefix: str, limit: str) -> dict[str, np.ndarray]:
 
 
 @cache
-def _statement(is_category: tuple[bool, ...]) -> str:
+def _statement(is_category: tuple[bool, ...]) -> duckdb.Statement:
     number, category = read_sql("differences").splitlines()[-2:]
     differences = (
         (category if flag else number).replace("_category", f"_a{i}").replace("_number", f"_a{i}")
         + f" AS difference_{i}"
         for i, flag in enumerate(is_category)
     )
-    return read_sql("eligible").replace("{differences}", ", ".join(differences))
+    text = read_sql("eligible").replace("{differences}", ", ".join(differences))
+    return connect().extract_statements(text)[0]

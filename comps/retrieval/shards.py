@@ -1,6 +1,10 @@
-"""The FAISS index: one IVF shard for each coarse H3 region, whose lists are finer H3 cells."""
+"""The FAISS index: one IVF shard for each coarse H3 region, whose lists are finer H3 cells.
+
+A crowded cell is cut into several lists, so that a search in a city reads no more than elsewhere.
+"""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,11 +13,12 @@ import numpy as np
 
 from comps.errors import DamagedError
 from comps.features.geo import latlon_to_xyz, parent_cells, squared_distances
-from comps.features.properties import Properties, groups, take
+from comps.features.properties import Properties, take
 from comps.tasks import run_tasks
 
 CELL_RESOLUTION = 7
 SHARD_RESOLUTION = 4
+_SALES_PER_LIST = 200
 
 Shards = Mapping[int, faiss.Index]
 
@@ -24,7 +29,7 @@ _ROUNDING_M = 2.0
 
 
 class Extents(NamedTuple):
-    """H3 cells, each with a ball that holds all its sales.
+    """H3 cells or parts of them, each with a ball that holds all its sales.
 
     Testing a search disk against these balls gives its cover at any radius, whatever the size and
     shape of the cells there.
@@ -34,17 +39,39 @@ class Extents(NamedTuple):
     centre: np.ndarray
     reach_m: np.ndarray
 
-    def gaps_m(self, points: np.ndarray, among: slice) -> np.ndarray:
+    def gaps_m(self, points: np.ndarray, among: slice | np.ndarray) -> np.ndarray:
         """[points, among]: no sale of the cell is nearer to the point. Negative within its ball."""
         apart = np.sqrt(squared_distances(points, self.centre[among]))
         return apart - self.reach_m[among] - _ROUNDING_M
 
 
-def _extents(cells: np.ndarray, points: np.ndarray) -> Extents:
-    distinct, start, count = np.unique(cells, return_index=True, return_counts=True)
+def _extents(cells: np.ndarray, points: np.ndarray, start: np.ndarray) -> Extents:
+    """Of the runs of sales that begin at `start`."""
+    count = np.diff(start, append=len(cells))
     centre = np.add.reduceat(points, start) / count[:, None]
-    reach = np.linalg.norm(points - np.repeat(centre, count, axis=0), axis=1)
-    return Extents(distinct, centre, np.maximum.reduceat(reach, start))
+    offsets = points - np.repeat(centre, count, axis=0)
+    squared = np.maximum.reduceat(np.einsum("sd,sd->s", offsets, offsets), start)
+    return Extents(cells[start], centre, np.sqrt(squared))
+
+
+def _starts(keys: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(keys, prepend=keys[0] - 1))
+
+
+def _lists(sales: Properties, cells: np.ndarray) -> np.ndarray:
+    """Each sale's list, numbered in order of cell. A crowded cell is cut by a square lattice."""
+    start = _starts(cells)
+    count = np.diff(start, append=len(cells))
+    across = np.ceil(np.sqrt(count / _SALES_PER_LIST)).astype(int)
+
+    def strip(degrees: np.ndarray) -> np.ndarray:
+        low, high = np.minimum.reduceat(degrees, start), np.maximum.reduceat(degrees, start)
+        per_degree = across / (high - low + 1e-6)
+        return ((degrees - low.repeat(count)) * per_degree.repeat(count)).astype(int)
+
+    first = np.cumsum(across**2) - across**2
+    square = first.repeat(count) + strip(sales.lat) * across.repeat(count) + strip(sales.lon)
+    return (np.cumsum(np.bincount(square) > 0) - 1)[square]
 
 
 class Grid(NamedTuple):
@@ -95,13 +122,17 @@ def _build_shard(members: tuple[np.ndarray, np.ndarray, np.ndarray]) -> faiss.In
 
 def build_shards(sales: Properties, cells: np.ndarray, vectors: np.ndarray) -> tuple[Grid, Shards]:
     """Index sales that are sorted by cell, then by day."""
-    points, regions = latlon_to_xyz(sales.lat, sales.lon), parent_cells(cells, SHARD_RESOLUTION)
+    lists = _lists(sales, cells)
+    row = np.sort((lists << _ROW_BITS) + np.arange(len(lists))) & (2**_ROW_BITS - 1)
+    lists, points = lists[row], latlon_to_xyz(sales.lat[row], sales.lon[row])
+    regions = parent_cells(cells[by_list := _starts(lists)], SHARD_RESOLUTION)[lists]
+    by_region = _starts(regions)
     members = [
-        (vectors[r], _first_id(sales.day[r]) + r, np.unique(cells[r], return_inverse=True)[1])
-        for r in groups(regions)
+        (vectors[r], _first_id(sales.day[r]) + r, own - own[0])
+        for r, own in zip(*(np.split(part, by_region[1:]) for part in (row, lists)), strict=True)
     ]
-    first_cell = np.cumsum([0] + [lists.max() + 1 for *_, lists in members])
-    grid = Grid(_extents(regions, points), _extents(cells, points), first_cell)
+    first_cell = np.append(lists[by_region], len(by_list))
+    grid = Grid(_extents(regions, points, by_region), _extents(cells, points, by_list), first_cell)
     return grid, dict(zip(grid.shards.cell.tolist(), run_tasks(_build_shard, members), strict=True))
 
 
@@ -117,25 +148,35 @@ def search(
     """The `depth` nearest vectors among earlier sales in cells that touch each point's disk.
 
     Returns squared distances and rows, both [points, depth], nearest first and newest among
-    equals. Short results are padded with infinity and -1. The cells under a point go first: with
-    `placed` vectors, what they hold rules out every cell that lies further off.
+    equals. Short results are padded with infinity and -1. The lists under a point go first: with
+    `placed` vectors, what they hold rules out every list that lies further off.
     """
     faiss.omp_set_num_threads(1)
     distance = np.full((len(asked.point), depth), np.inf, np.float32)
     ids = np.full(distance.shape, -1, np.int64)
     touching, visits = grid.shards.gaps_m(asked.point, slice(None)) <= radius_m, []
     for number in np.flatnonzero(touching.any(axis=0)):
-        near, cells = np.flatnonzero(touching[:, number]), slice(*grid.first_cell[number:][:2])
-        visits.append((number, near, grid.cells.gaps_m(asked.point[near], cells)))
-    for under in (True, False):
-        for number, near, gaps_m in visits:
+        near = np.flatnonzero(touching[:, number])
+        lists = np.arange(*grid.first_cell[number:][:2])
+        # One ball around all the points rules out most of a large shard's lists at once.
+        ball = _extents(near, asked.point[near], np.zeros(1, int))
+        lists = lists[grid.cells.gaps_m(ball.centre, lists)[0] <= radius_m + ball.reach_m]
+        if len(lists):
+            visits.append((number, near, lists, grid.cells.gaps_m(asked.point[near], lists)))
+    first_m = np.full((len(ids), 1), radius_m, float)
+    for _, near, _, gaps_m in visits:
+        first_m[near] = np.minimum(first_m[near], gaps_m.min(axis=1, keepdims=True).clip(0))
+    for first in (True, False):
+        for number, near, lists, gaps_m in visits:
             reach_m = (
                 np.minimum(radius_m, 1001 * np.sqrt(distance[near, -1:])) if placed else radius_m
             )
-            cover = gaps_m <= 0 if under else (gaps_m > 0) & (gaps_m <= reach_m)
+            closest = gaps_m <= first_m[near]
+            cover = closest if first else ~closest & (gaps_m <= reach_m)
             if (some := cover.any(axis=1)).any():
                 shard, part = shards[int(grid.shards.cell[number])], take(asked, near[some])
-                found = _search_shard(shard, part.vector, cover[some], part.before_day, depth)
+                probes = _probes(cover[some], lists - grid.first_cell[number])
+                found = _search_shard(shard, part.vector, probes, part.before_day, depth)
                 _merge(distance, ids, near[some], *found)
     tied = np.flatnonzero(((distance[:, 1:] == distance[:, :-1]) & (ids[:, 1:] >= 0)).any(axis=1))
     ids[tied] = np.take_along_axis(ids[tied], np.lexsort((-ids[tied], distance[tied])), axis=1)
@@ -157,24 +198,27 @@ def _merge(
     distance[rows], ids[rows] = found, found_ids
 
 
+def _probes(cover: np.ndarray, lists: np.ndarray) -> np.ndarray:
+    """For each row of the mask, its `lists`, padded with -1."""
+    subject, column = np.nonzero(cover)
+    count = np.bincount(subject)
+    probes = np.full((len(cover), count.max()), -1, np.int64)
+    probes[subject, np.arange(len(subject)) - (np.cumsum(count) - count)[subject]] = lists[column]
+    return probes
+
+
 def _search_shard(
-    shard: Any, vectors: np.ndarray, cover: np.ndarray, before_day: np.ndarray, depth: int
+    shard: Any, vectors: np.ndarray, lists: np.ndarray, before_day: np.ndarray, depth: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    subject, cell = np.nonzero(cover)
-    count = cover.sum(axis=1)
-    lists = np.full((len(cover), count.max()), -1, np.int64)
-    lists[subject, np.arange(len(subject)) - (np.cumsum(count) - count)[subject]] = cell
-    distance, ids = np.empty((len(cover), depth), "f4"), np.empty((len(cover), depth), "i8")
-    end_id, options = _first_id(before_day), faiss.SearchParametersIVF()
+    order = np.argsort(before_day, kind="stable")
+    queries, lists, end_id = vectors[order], lists[order], _first_id(before_day[order])
+    distance, ids = np.empty((len(lists), depth), "f4"), np.empty((len(lists), depth), "i8")
+    options, unused = faiss.SearchParametersIVF(), np.zeros(lists.shape, "f4")
     options.nprobe = lists.shape[1]
-    for rows in groups(before_day):
-        earlier = faiss.IDSelectorRange(0, int(end_id[rows[0]]), True)
-        options.sel = earlier
-        queries, probed = vectors[rows], lists[rows]
-        unused, found, found_ids = np.zeros(probed.shape, "f4"), distance[rows], ids[rows]
-        pointers = map(faiss.swig_ptr, (probed, unused, found, found_ids))
-        shard.search_preassigned_c(
-            len(rows), faiss.swig_ptr(queries), depth, *pointers, False, options
-        )
-        distance[rows], ids[rows] = found, found_ids
-    return np.where(ids < 0, np.float32(np.inf), distance), ids
+    for start, end in pairwise([*_starts(end_id).tolist(), len(order)]):
+        earlier = faiss.IDSelectorRange(0, int(end_id[start]), True)
+        options.sel = earlier  # Only a pointer, which the variable keeps alive.
+        asked, *rest = (faiss.swig_ptr(a[start:]) for a in (queries, lists, unused, distance, ids))
+        shard.search_preassigned_c(end - start, asked, depth, *rest, False, options)
+    back = np.argsort(order)
+    return np.where(ids < 0, np.float32(np.inf), distance)[back], ids[back]

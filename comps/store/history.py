@@ -7,9 +7,18 @@ from pathlib import Path
 
 from comps.errors import CompsError, DamagedError
 from comps.imagery.looks import ENCODERS
-from comps.store.builds import SUMMARY, find_build, kept_builds, load_build
+from comps.store.builds import SUMMARY, Build, load_build
 from comps.store.door import refresh_door
-from comps.store.layout import BUILDS, MANIFEST, MODELS, current, current_build, make_current
+from comps.store.layout import (
+    BUILDS,
+    MANIFEST,
+    MODELS,
+    current,
+    current_build,
+    find_build,
+    kept_builds,
+    make_current,
+)
 
 GRACE_HOURS = 24.0
 
@@ -22,13 +31,21 @@ def damage(root: Path, build: str) -> str | None:
     return None
 
 
+def last_sound(root: Path, before: str) -> Build | None:
+    for name in (name for name in reversed(kept_builds(root)) if name < before):
+        with suppress(DamagedError):
+            return load_build(root, name, thorough=True)
+    return None
+
+
 def roll_back(root: Path, to: str | None) -> str:
     """By default, to the last sound build before the current one. Its model comes back with it."""
     if to is None:
-        earlier = (name for name in reversed(kept_builds(root)) if name < current_build(root))
-        if (to := next((name for name in earlier if not damage(root, name)), None)) is None:
-            raise CompsError("There is no earlier build to roll back to.")
-    build = load_build(root, find_build(root, to), thorough=True)
+        build = last_sound(root, current_build(root))
+    else:
+        build = load_build(root, find_build(root, to), thorough=True)
+    if build is None:
+        raise CompsError("There is no earlier build to roll back to.")
     make_current(root, MODELS, build.manifest["model"])
     make_current(root, BUILDS, build.name)
     refresh_door(root)

@@ -4,7 +4,7 @@ import json
 import os
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -118,14 +118,20 @@ def _checksum(path: Path) -> int:
     return checksum
 
 
-def write_manifest(folder: Path, facts: dict[str, Any]) -> None:
-    """Record the facts, and each file's size, time and checksum."""
-    paths = sorted(filter(Path.is_file, folder.rglob("*")))
-    files = {
-        path.relative_to(folder).as_posix(): [status.st_size, status.st_mtime_ns, checksum]
-        for path, checksum in zip(paths, in_threads(_checksum, paths), strict=True)
-        if (status := path.stat())
-    }
+def write_manifest(folder: Path, facts: dict[str, Any], linked: Mapping[str, list] = {}) -> None:
+    """Record the facts, and each file's size, time and checksum.
+
+    `linked` has those of another folder, whose files this one may share by hard links.
+    """
+
+    def entry(path: Path) -> tuple[str, list[int]]:
+        name, status = path.relative_to(folder).as_posix(), path.stat()
+        if status.st_nlink > 1 and name in linked:
+            return name, linked[name]
+        _flush(path)
+        return name, [status.st_size, status.st_mtime_ns, _checksum(path)]
+
+    files = dict(in_threads(entry, sorted(filter(Path.is_file, folder.rglob("*")))))
     manifest = {"format": FORMAT_VERSION, **facts, "files": files}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
@@ -153,3 +159,17 @@ def read_manifest(folder: Path, *, thorough: bool = False) -> dict[str, Any]:
             f"{path} is missing or damaged. Run comps build-index again, or comps builds rollback."
         ) from None
     return manifest
+
+
+def kept_builds(root: Path) -> list[str]:
+    """The builds that have not been pruned, oldest first."""
+    return sorted(path.parent.name for path in (root / BUILDS).glob(f"*/{MANIFEST}"))
+
+
+def find_build(root: Path, name: str) -> str:
+    """The build that an id, or the start of one, names."""
+    matching = [build for build in kept_builds(root) if build.startswith(name)]
+    if len(matching) != 1:
+        problem = f"names {len(matching)} builds" if matching else "is unknown, or has been pruned"
+        raise CompsError(f"The build {name} {problem}. See comps builds list.")
+    return matching[0]

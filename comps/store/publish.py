@@ -1,20 +1,22 @@
 """Writes a model or a build, and makes it the current one."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from comps.features.properties import Properties
+from comps.features.properties import take
 from comps.inputs.market import Market
 from comps.model.model import Model
 from comps.parquet import write_parquet
 from comps.retrieval.shards import write_shards
 from comps.store import tables
-from comps.store.builds import PARCELS, Build, Contents
+from comps.store.builds import LISTED, PARCELS, Build, Contents
 from comps.store.door import refresh_door
 from comps.store.layout import BUILDS, MODELS, make_current, staged, write_manifest
 from comps.store.records import load_record, save_record
@@ -33,7 +35,6 @@ class Draft(NamedTuple):
 
     build: Build
     market: Market
-    parcels: Properties
     additions: pl.DataFrame
 
 
@@ -46,8 +47,11 @@ def publish_model(root: Path, name: str, model: Model) -> None:
         )
 
 
-def publish_build(draft: Draft, earlier: Build | None) -> dict[str, Any]:
-    """Returns the build's row of the `builds` table. `earlier` must have the same model."""
+def publish_build(draft: Draft, earlier: Build | None, admit: Callable[[], None]) -> dict[str, Any]:
+    """Returns its row of the `builds` table. `earlier` must be sound, and of the same model.
+
+    `admit` runs while the files are written, and may hold the build back by raising.
+    """
     build, market = draft.build, draft.market
     root, model, pool, schema = build.root, build.model, build.pool, market.schema
     summary = market.sales.select(
@@ -71,10 +75,10 @@ def publish_build(draft: Draft, earlier: Build | None) -> dict[str, Any]:
         "build": summary,
     }
     contents = Contents(
-        schema, model.settings, build.imagery, pool._replace(shards={}), build.register
+        schema, model.settings, build.imagery, pool._replace(shards={}), build.register.sold
     )
-    with staged(root, build.folder) as folder:
-        folder.mkdir()
+
+    def write(folder: Path) -> None:
         _write_parcels(draft, earlier, folder)
         at_once(
             lambda: _write_table(folder, "sales", tables.sales_table(market, model, pool)),
@@ -83,7 +87,11 @@ def publish_build(draft: Draft, earlier: Build | None) -> dict[str, Any]:
         )
         for table, rows in small.items():
             _write_table(folder, table, rows)
-        write_manifest(folder, facts | build.manifest)
+        write_manifest(folder, facts | build.manifest, earlier.manifest["files"] if earlier else {})
+
+    with staged(root, build.folder) as folder:
+        folder.mkdir()
+        at_once(lambda: write(folder), admit)
         ensure_result_tables(root)
     make_current(root, MODELS, build.manifest["model"])
     make_current(root, BUILDS, build.name)
@@ -99,6 +107,7 @@ def _write_table(folder: Path, table: str, rows: pl.DataFrame) -> None:
 
 def _write_parcels(draft: Draft, earlier: Build | None, folder: Path) -> None:
     (folder / PARCELS).mkdir()
+    (folder / LISTED).mkdir()
     if earlier and earlier.manifest["parcel_content"] == draft.build.manifest["parcel_content"]:
         with suppress(OSError):  # Not every file system has hard links.
             for name in (name for name in earlier.manifest["files"] if name.startswith(PARCELS)):
@@ -107,6 +116,9 @@ def _write_parcels(draft: Draft, earlier: Build | None, folder: Path) -> None:
         for linked in folder.rglob("*.*"):
             linked.unlink()
     known = earlier and load_record(tables.Placed, earlier.folder / PARCELS)
-    placed = tables.place_parcels(draft.parcels, draft.build.model, known)
+    listed = draft.build.register.listed
+    save_record(listed, folder / LISTED)
+    parcels = take(listed.records.properties, np.argsort(listed.source))
+    placed = tables.place_parcels(parcels, draft.build.model, known)
     save_record(placed, folder / PARCELS)
-    _write_table(folder, PARCELS, tables.parcels_table(draft.market, draft.parcels.image, placed))
+    _write_table(folder, PARCELS, tables.parcels_table(draft.market, parcels.image, placed))

@@ -8,6 +8,7 @@ from torch.nn.functional import silu, smooth_l1_loss
 from comps.features.market_index import YEAR_DAYS, robust_spread
 from comps.features.properties import NEVER, Seekers, take
 from comps.features.suspects import REPEATED
+from comps.model.head import Head
 from comps.model.tower import Tower
 from comps.networks.exporting import export
 from comps.settings import Settings
@@ -95,10 +96,19 @@ class PairHead(nn.Module):
         return self.usual_error * (0.7 * (2 * learned.clamp(-1.5, 2)).exp() + doubts + few).sqrt()
 
     def forward(self, features: Tensor, residual: Tensor, trust: Tensor) -> tuple[Tensor, ...]:
-        """Each pair's score and the part of its residual to keep, and each subject's spread."""
+        """The part of each pair's residual to keep, and each subject's spread."""
         hidden, score = self.rank(features, trust)
         kept, learned = self.judge(hidden, score, residual)
-        return score, kept, self.widen(learned, score, features, residual, trust)
+        return kept, self.widen(learned, score, features, residual, trust)
+
+
+class _Ranking(nn.Module):
+    def __init__(self, head: PairHead) -> None:
+        super().__init__()
+        self.head = head
+
+    def forward(self, features: Tensor, trust: Tensor) -> Tensor:
+        return self.head.rank(features, trust)[1]
 
 
 def practice_subjects(pool: Pool, most: int, seed: int) -> tuple[Seekers, np.ndarray]:
@@ -117,7 +127,7 @@ def practice_subjects(pool: Pool, most: int, seed: int) -> tuple[Seekers, np.nda
     return Seekers(sales.properties, before_day, sales.parcel_key, sales.fold), rows
 
 
-def train_head(tower: Tower, pool: Pool, settings: Settings, judgement: Judgement) -> bytes:
+def train_head(tower: Tower, pool: Pool, settings: Settings, judgement: Judgement) -> Head:
     generator = torch.Generator().manual_seed(settings.seed)
     subjects, own_rows = practice_subjects(pool, _MOST_SUBJECTS, settings.seed)
     pairs = find_pairs(subjects, tower, pool, settings.radius_m, settings.candidates, judgement)
@@ -157,4 +167,6 @@ def train_head(tower: Tower, pool: Pool, settings: Settings, judgement: Judgemen
             head, loss_of, count=len(usable), batch=256, steps=steps, generator=generator, rate=rate
         )
     inputs = {"features": features[:3], "residual": residual[:3], "trust": trust[:3]}
-    return export(head.eval(), inputs, ["score", "kept", "spread"], free_axes=(0, 1))
+    judging = export(head.eval(), inputs, ["kept", "spread"], free_axes=(0, 1))
+    del inputs["residual"]
+    return Head(export(_Ranking(head), inputs, ["score"], free_axes=(0, 1)), judging)

@@ -106,7 +106,7 @@ def value_batch(
     subjects: Subjects, model: Model, pool: Pool, register: Register, options: Options, look: Look
 ) -> Batch:
     limits = options.limits(model, pool)
-    completed = complete(subjects, model, register, pool.last_day, later_sales=options.later_sales)
+    completed = complete(subjects, model, register, later_sales=options.later_sales)
     if model.looks is not None:
         completed.properties.image[:] = look(subjects, completed)
     # A new category otherwise counts as unknown, and a flat would be matched with typical fields.

@@ -18,7 +18,7 @@ from comps.features.properties import (
 from comps.inputs.subjects import NO_DAY, Subjects
 from comps.model.model import Model
 from comps.valuation.flags import Flag, combine
-from comps.valuation.register import NOT_FOUND, Register
+from comps.valuation.register import Register
 
 _SAME_POINT_M = 1.0
 _ELSEWHERE_M = 500.0
@@ -45,14 +45,13 @@ class Completed(NamedTuple):
 
 
 def complete(
-    subjects: Subjects, model: Model, register: Register, last_day: int, *, later_sales: bool
+    subjects: Subjects, model: Model, register: Register, *, later_sales: bool
 ) -> Completed:
-    dated, records = model.schema.dated, register.records
+    dated, last_day = model.schema.dated, register.last_day
     day = np.where(subjects.day == NO_DAY, last_day + 1, subjects.day)
     day = day if dated else np.zeros_like(day)
-    key, site_fold, flags = _identify(subjects, register)
-    record = register.record_on(key, day)
-    known, stored = record != NOT_FOUND, take(records.properties, record)
+    key, fold, flags = _identify(subjects, register)
+    known, (_, stored_id, stored) = register.as_known(key, day)
 
     unplaced = known & np.isnan(subjects.lat)
     lat = np.where(unplaced, stored.lat, subjects.lat)
@@ -86,8 +85,8 @@ def complete(
         properties=properties,
         before_day=day if dated and not later_sales else np.full_like(day, NEVER),
         parcel_key=key,
-        parcel_id=np.where(known, records.parcel_id[record], b""),
-        fold=np.where(in_the_past, _own_fold(register, key, site_fold), NO_FOLD),
+        parcel_id=np.where(known, stored_id, b""),
+        fold=np.where(in_the_past, fold, NO_FOLD),
         lent=lent,
         guessed=guessed,
         guess_variance=variance,
@@ -113,40 +112,28 @@ def held_out(sales: Sales, model: Model, *, later_sales: bool = False) -> Comple
     )
 
 
-def _own_fold(register: Register, key: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    start, end = register.span(key)
-    return np.where(start < end, register.records.fold[end - 1], otherwise)
-
-
 def _identify(subjects: Subjects, register: Register) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each subject's parcel key, the fold of the sales on its point, and flags."""
-    records, points = register.records, latlon_to_xyz(subjects.lat, subjects.lon)
+    """Each subject's parcel key, the fold of its own sales or those on its point, and flags."""
+    points = latlon_to_xyz(subjects.lat, subjects.lon)
     named = np.array([parcel is not None for parcel in subjects.parcel_id], bool)
     pairs = zip(subjects.parcel_id, subjects.sale_id, strict=True)
     key = id_keys(parcel or (sale and f"sale {sale}") for parcel, sale in pairs)
-    start, end = register.span(key)
+    known, (*_, last) = register.as_known(key, np.full(len(key), NEVER))
     # Two files may number their rows alike, so a sale id counts only on that sale's own point.
-    sold = latlon_to_xyz(records.properties.lat[end - 1], records.properties.lon[end - 1])
-    unknown = (start == end) | ~named & ~(np.linalg.norm(points - sold, axis=1) <= _SAME_POINT_M)
-    key[unknown] = NO_KEY
-    flags, fold = (
-        np.where(named & unknown, Flag.UNKNOWN_PARCEL.value, 0),
-        np.full(len(key), NO_FOLD),
-    )
+    on_point = np.linalg.norm(points - latlon_to_xyz(last.lat, last.lon), axis=1) <= _SAME_POINT_M
+    known &= named | on_point
+    key[~known] = NO_KEY
+    flags, neighbour = np.where(named & ~known, Flag.UNKNOWN_PARCEL.value, 0), key.copy()
 
-    rows = np.flatnonzero(unknown & np.isfinite(subjects.lat))
-    site = register.nearest_site(points[rows])
-    rows, site = rows[site != NOT_FOUND], site[site != NOT_FOUND]
-    record, given = register.sites.record[site], subjects.attributes[rows]
-    exact = np.linalg.norm(points[rows] - register.sites.point[site], axis=1) <= _SAME_POINT_M
-    there = exact | _could_be(given, records.properties.attributes[record])
-    there &= ~(named[rows] & (records.parcel_id[record] != b""))
-    alone = there & ~register.sites.shared[site]
-    key[rows[alone]] = records.key[record[alone]]
-    fold[rows[there]] = records.fold[record[there]]
+    rows = np.flatnonzero(~known & np.isfinite(subjects.lat))
+    found, given = register.occupants(points[rows]), subjects.attributes[rows]
+    there = (found.apart_m <= _SAME_POINT_M) | _could_be(given, found.attributes)
+    there &= (found.key != NO_KEY) & ~(named[rows] & found.has_id)
+    alone = there & ~found.shared
+    key[rows[alone]], neighbour[rows[there]] = found.key[alone], found.key[there]
     flags[rows[alone]] |= Flag.PARCEL_BY_POSITION.value
     flags[rows[there & ~alone & np.isnan(given).all(axis=1)]] |= Flag.SHARED_POINT.value
-    return key, fold, flags
+    return key, register.fold_of(neighbour), flags
 
 
 def _could_be(given: np.ndarray, stored: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from comps.features.suspects import find_suspects
 from comps.model.tower import Estimate, Tower, log_area
 from comps.retrieval.candidates import Retriever, Side
 from comps.retrieval.shards import CELL_RESOLUTION, Grid, Shards, build_shards
-from comps.tasks import run_tasks
+from comps.tasks import at_once, run_tasks
 
 _ROWS_PER_TASK = 16_384
 
@@ -109,27 +109,43 @@ def _judge(tower: Tower, properties: Properties) -> Judged:
     )
 
 
-def build_pool(sales: Sales, tower: Tower, earlier: Judged | None = None) -> Pool:
-    """`earlier` must come from the same tower."""
+def judge_sales(sales: Sales, tower: Tower, earlier: Judged | None = None) -> tuple[Sales, Judged]:
+    """Both in the pool's order. `earlier` must come from the same tower."""
     content = row_keys(*sales.properties)
     judged = redo_changed(partial(_judge, tower), sales.properties, content, earlier)
     order = by_key_and_day(judged.cell, sales.properties.day)
-    sales, judged = take(sales, order), take(judged, order)
-    properties, own = sales.properties, (np.arange(len(order)), sales.fold)
-    excess = np.log(sales.price)[:, None] - judged.log_value
-    # A picture may be years newer than its sale, so it has no say in how the market moved.
-    market = fit_market_index(properties.day, (excess[:, :-1] + judged.imagery)[own])
-    residual = excess - market.level_on(properties.day)[:, None]
-    vectors = tower.embed(properties, judged.estimate.likeness, sold=True)
-    grid, shards = build_shards(properties, judged.cell, vectors)
+    sales, judged = at_once(partial(take, sales, order), partial(take, judged, order))
+    return sales, judged
+
+
+def build_pool(sales: Sales, tower: Tower, earlier: Judged | None = None) -> Pool:
+    return pool_of(*judge_sales(sales, tower, earlier), tower)
+
+
+def pool_of(sales: Sales, judged: Judged, tower: Tower) -> Pool:
+    properties, own = sales.properties, (np.arange(len(sales.fold)), sales.fold)
+
+    def residuals() -> tuple[MarketIndex, np.ndarray, np.ndarray]:
+        excess = np.log(sales.price)[:, None] - judged.log_value
+        # A picture may be years newer than its sale, so it has no say in how the market moved.
+        market = fit_market_index(properties.day, excess[own] + judged.imagery[own])
+        residual = excess - market.level_on(properties.day)[:, None]
+        return market, residual, find_suspects(sales, residual[own])
+
+    def indexes() -> tuple[Side, Grid, Shards]:
+        vectors = tower.embed(properties, judged.estimate.likeness, sold=True)
+        side = side_of(properties, _next_sale_day(sales), sales.parcel_key, tower)
+        return side, *build_shards(properties, judged.cell, vectors)
+
+    (market, residual, suspect), (side, grid, shards) = at_once(residuals, indexes)
     return Pool(
         sales=sales,
         judged=judged,
-        side=side_of(properties, _next_sale_day(sales), sales.parcel_key, tower),
+        side=side,
         log_paid=np.log(sales.price) - log_area(properties.attributes, tower.area_column),
         residual=residual[own],
         member_residual=residual.astype(np.float32),
-        suspect=find_suspects(sales, residual[own]),
+        suspect=suspect,
         market=market,
         last_day=int(properties.day.max()),
         grid=grid,
@@ -139,8 +155,7 @@ def build_pool(sales: Sales, tower: Tower, earlier: Judged | None = None) -> Poo
 
 def _next_sale_day(sales: Sales) -> np.ndarray:
     day, key = sales.properties.day, sales.parcel_key
-    as_read = np.argsort(sales.frame_row)
-    order = as_read[by_key_and_day(key[as_read], day[as_read])]
+    order = by_key_and_day(key, day)
     resold = key[order[1:]] == key[order[:-1]]
     next_day = np.full(len(day), NEVER, np.int32)
     next_day[order[:-1][resold]] = day[order[1:][resold]]

@@ -1,118 +1,72 @@
-"""Every known parcel, found by its id or its position, with its attributes over time."""
+"""Every known parcel, with its attributes over time."""
 
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from comps.features.geo import latlon_to_xyz
-from comps.features.properties import (
-    NO_FOLD,
-    Properties,
-    by_key_and_day,
-    concatenate,
-    row_keys,
-    take,
-)
-from comps.valuation.pool import Pool
-
-REACH_M = 20.0  # A point this close to a parcel's own point means that parcel.
-NOT_FOUND = -1
-
-_BOX_M = 2 * REACH_M
-_CORNERS = np.array(list(product((-REACH_M, REACH_M), repeat=3)))
+from comps.features.properties import NO_FOLD, NO_KEY, take
+from comps.valuation.ledger import NOT_FOUND, Ledger, Records
 
 
-class Records(NamedTuple):
-    """One row for each sale and each row of the parcels file, in order of parcel and day.
-
-    Gaps are filled from the parcel's earlier records. `sale_row` is -1 for the parcels file.
-    """
+class Occupants(NamedTuple):
+    """The parcel at each point, as first known there. `key` is NO_KEY where none is in reach."""
 
     key: np.ndarray
-    parcel_id: np.ndarray
-    properties: Properties
-    fold: np.ndarray
-    sale_row: np.ndarray
-
-
-class Sites(NamedTuple):
-    """The distinct points that parcels stand on, in order of the box of space that holds them."""
-
-    box: np.ndarray
-    point: np.ndarray
-    record: np.ndarray
+    has_id: np.ndarray
+    attributes: np.ndarray
+    apart_m: np.ndarray
     shared: np.ndarray
 
 
 class Register(NamedTuple):
-    records: Records
-    sites: Sites
+    """The sales, and the parcels as listed today, which is the day after `last_day`.
 
-    def span(self, key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each parcel's first record and the one after its last; equal for an unknown parcel."""
-        keys = self.records.key
-        return np.searchsorted(keys, key), np.searchsorted(keys, key, "right")
+    They are kept apart so that a night of new sales leaves the far longer list as it is. That list
+    may be empty. `fold` is each sale's, in the pool's order, as the `source` of `sold` counts them.
+    """
 
-    def record_on(self, key: np.ndarray, day: np.ndarray) -> np.ndarray:
-        """Each parcel's last record up to the day, or else its first; NOT_FOUND if it has none."""
-        record, end = self.span(key)
-        moving = np.flatnonzero(record + 1 < end)
-        while len(moving):
-            moving = moving[self.records.properties.day[record[moving] + 1] <= day[moving]]
-            record[moving] += 1
-            moving = moving[record[moving] + 1 < end[moving]]
-        return np.where(record < end, record, NOT_FOUND)
+    sold: Ledger
+    listed: Ledger
+    fold: np.ndarray
+    last_day: int
 
-    def nearest_site(self, points: np.ndarray) -> np.ndarray:
-        """The nearest site within REACH_M of each point, or NOT_FOUND."""
-        boxes = _boxes(points[:, None] + _CORNERS).ravel()
-        start = np.searchsorted(self.sites.box, boxes)
-        count = np.searchsorted(self.sites.box, boxes, "right") - start
-        asker = np.repeat(np.arange(len(boxes)) // len(_CORNERS), count)
-        site = np.arange(count.sum()) + np.repeat(start - np.cumsum(count) + count, count)
-        distance = np.linalg.norm(self.sites.point[site] - points[asker], axis=1)
-        close = np.flatnonzero(distance <= REACH_M)
-        close = close[np.argsort(distance[close], kind="stable")]
-        askers, first = np.unique(asker[close], return_index=True)
-        nearest = np.full(len(points), NOT_FOUND)
-        nearest[askers] = site[close[first]]
-        return nearest
+    def as_known(self, key: np.ndarray, day: np.ndarray) -> tuple[np.ndarray, Records]:
+        """Which parcels are known, and each one's last record up to the day, or else its first."""
+        sale, row = self.sold.record_on(key, day), self.listed.record_on(key, day)
+        was_sold, found = sale != NOT_FOUND, take(self.sold.records, sale)
+        today = (row != NOT_FOUND) & (~was_sold | (day > self.last_day))
+        if not today.any():
+            return was_sold, found
+        listed, stored = take(self.listed.records, row), found.properties
+        gaps = np.isnan(listed.properties.attributes) & was_sold[:, None]
+        listed.properties.attributes[gaps] = stored.attributes[gaps]
+        listed.properties.day[:] = self.last_day + 1
+        for part, newer in zip(stored, listed.properties, strict=True):
+            part[today] = newer[today]
+        ids = np.where(today, listed.parcel_id, found.parcel_id)
+        return was_sold | today, Records(key, ids, stored)
 
+    def fold_of(self, key: np.ndarray) -> np.ndarray:
+        """NO_FOLD for a parcel that never sold."""
+        start, end = self.sold.span(key)
+        return np.where(start < end, self.fold[self.sold.source[end - 1]], NO_FOLD)
 
-def _boxes(points: np.ndarray) -> np.ndarray:
-    return (np.floor(points / _BOX_M).astype(np.int64) + 2**19) @ np.array([2**40, 2**20, 1])
-
-
-def build_register(
-    pool: Pool, parcel_ids: np.ndarray, keys: np.ndarray, parcels: Properties
-) -> Register:
-    sales, none = pool.sales, np.full(len(parcel_ids), NOT_FOUND)
-    sold = Records(
-        sales.parcel_key, sales.parcel_id, sales.properties, sales.fold, np.arange(len(sales.fold))
-    )
-    listed = Records(keys, parcel_ids, parcels, np.full(len(keys), NO_FOLD, "i1"), none)
-    records = concatenate([sold, listed])
-    records = take(records, by_key_and_day(records.key, records.properties.day))
-    position = np.arange(len(records.key))
-    first = np.diff(records.key, prepend=~records.key[0]) != 0
-
-    def last_known(known: np.ndarray) -> np.ndarray:
-        return np.maximum.accumulate(np.where(known | first, position, 0))
-
-    for column in records.properties.attributes.T:
-        column[:] = column[last_known(np.isfinite(column))]
-    records.fold[:] = records.fold[last_known(records.fold != NO_FOLD)]
-    return Register(records, _sites(records))
-
-
-def _sites(records: Records) -> Sites:
-    lat, lon = records.properties.lat, records.properties.lon
-    spot = row_keys(lat, lon)
-    order = np.argsort(spot)
-    start = np.flatnonzero(np.diff(spot[order], prepend=~spot[order[0]]))
-    # Records are in order of parcel, so a point's first and last show whether it has several.
-    first, last = np.minimum.reduceat(order, start), np.maximum.reduceat(order, start)
-    point = latlon_to_xyz(lat[first], lon[first])
-    sites = Sites(_boxes(point), point, first, records.key[first] != records.key[last])
-    return take(sites, np.argsort(sites.box))
+    def occupants(self, points: np.ndarray) -> Occupants:
+        count, width = len(points), self.sold.records.properties.attributes.shape[1]
+        found = Occupants(
+            key=np.full(count, NO_KEY),
+            has_id=np.zeros(count, bool),
+            attributes=np.full((count, width), np.nan, np.float32),
+            apart_m=np.full(count, np.inf),
+            shared=np.zeros(count, bool),
+        )
+        for ledger in (self.sold, self.listed):
+            site, apart_m = ledger.nearest_site(points)
+            rows = np.flatnonzero((site != NOT_FOUND) & (apart_m <= found.apart_m))
+            sites, nearer = take(ledger.sites, site[rows]), apart_m[rows] < found.apart_m[rows]
+            key, ids, own = take(ledger.records, sites.record)
+            rivals = ~nearer & (found.shared[rows] | (found.key[rows] != key))
+            found.shared[rows], new = sites.shared | rivals, rows[nearer]
+            found.key[new], found.has_id[new] = key[nearer], ids[nearer] != b""
+            found.attributes[new], found.apart_m[new] = own.attributes[nearer], apart_m[new]
+        return found

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from comps.model.graph import run_graph
+from comps.model.head import Head
 from comps.valuation.pairs import Pairs
 
 
@@ -36,7 +37,7 @@ def _choose(merit: np.ndarray, usable: np.ndarray, count: int, pinned: int) -> C
 
 
 def weigh(
-    pairs: Pairs, head: bytes, count: int, pinned: int
+    pairs: Pairs, head: Head, count: int, pinned: int
 ) -> tuple[Choice, np.ndarray, np.ndarray]:
     """The choice, the part of each comparable's residual to keep, and each subject's spread.
 
@@ -44,11 +45,11 @@ def weigh(
     nothing that is not shown.
     """
     inputs = {"features": pairs.features, "residual": pairs.residual, "trust": pairs.trust}
-    score = run_graph(head, **inputs)[0].astype(float)
+    score = run_graph(head.ranking, features=pairs.features, trust=pairs.trust)[0].astype(float)
     choice = _choose(
         np.exp(score - score.max(axis=1, keepdims=True)), pairs.trust > 0, count, pinned
     )
-    _, kept, spread = run_graph(head, **{name: choice.of(part) for name, part in inputs.items()})
+    kept, spread = run_graph(head.judging, **{n: choice.of(part) for n, part in inputs.items()})
     return choice, kept.astype(float), spread.astype(float)
 
 

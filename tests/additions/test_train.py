@@ -6,20 +6,23 @@ import pytest
 import shapely
 import torch
 from additions.scenes import COLOURS, box, degrees, write_labels, write_sheet
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torchvision.models import resnet18
 
 from comps import CompsError
 from comps.additions import descent
 from comps.additions.augment import crop, relit
+from comps.additions.ground import iou
 from comps.additions.labels import read_labels
-from comps.additions.model import read_card
+from comps.additions.model import QUANTISED, read_card, save_model
 from comps.additions.network import Network
+from comps.additions.quantising import quantised_backbone
 from comps.additions.sampling import Sampler
 from comps.additions.split import split_blocks
 from comps.additions.tiles import read_tiles
 from comps.api import additions
 from comps.api.additions import Recipe
+from comps.networks.sessions import open_session
 from comps.rasters.mosaic import Mosaic
 
 
@@ -64,6 +67,16 @@ def test_a_model_finds_both_classes_on_new_ground_at_another_resolution(model, t
     additions.detect(sheet, model, tmp_path / "a.gpkg")
     scores = additions.evaluate(tmp_path / "a.gpkg", write_labels(tmp_path / "l.gpkg", objects))
     assert scores.height == 3 and scores["f1"].min() > 0.8
+
+
+def test_the_quantised_backbone_finds_what_the_full_one_does(model, tmp_path):
+    weights = load_file(model)
+    del weights[QUANTISED]
+    save_model(full := tmp_path / "full.safetensors", read_card(model), weights)
+    sheet = write_sheet(tmp_path / "s.tif", scattered(96, 3), size=(94, 94))
+    quick, exact = (additions.detect(sheet, m, tmp_path / "a.gpkg").shapes for m in (model, full))
+    assert len(exact) > 10 and abs(len(quick) - len(exact)) <= 1
+    assert 0.9 < iou(shapely.union_all(quick), shapely.union_all(exact)) < 1
 
 
 def test_a_cluster_finds_the_same(model, tmp_path):
@@ -166,6 +179,9 @@ def test_the_full_model_learns_and_predicts(tiles):
     pictures, targets = Sampler(tiles, 64, np.random.default_rng(0)).batch(2)
     losses = network(pictures, targets)[1]
     assert len(losses) == 5 and all(loss.isfinite() for loss in losses.values())
+    graph = quantised_backbone(network, pictures.byte().numpy())
+    levels = open_session(graph).run(None, {"pictures": np.zeros((1, 128, 192, 3), np.uint8)})
+    assert [level.shape[3] for level in levels] == [48, 24, 12, 6, 3]
     network.eval().freeze()
     with torch.inference_mode():
         assert network(pictures)[0][0]["masks"].shape[1:] == (1, 28, 28)

@@ -7,7 +7,7 @@ import sys
 import polars as pl
 import pytest
 
-from comps.cli.output import aligned, write_rows
+from comps.cli.output import aligned, frame_text
 
 POINT = ("--lat", 41.2, "--lon", -96.6)
 
@@ -93,11 +93,10 @@ def test_the_output_never_replaces_the_input(cli, index_path, tmp_path):
 
 
 def test_text_stays_text_in_a_spreadsheet_and_a_terminal():
-    file = io.StringIO()
-    write_rows(["=a"], [["=1+1"], ["@x"], ["-2+3"], ["-2.5"], [-3], ["a=b"]], "csv", file)
-    assert file.getvalue().split() == ["'=a", "'=1+1", "'@x", "'-2+3", "-2.5", "-3", "a=b"]
-    write_rows(["a"], [["\x1b[2J"]], "table", file)
-    assert "\x1b" not in file.getvalue()
+    cells = pl.DataFrame({"=a": ["=1+1", "@x", "-2+3", "-2.5", "a=b"], "n": -3})
+    written = ["'=a,n", "'=1+1,-3", "'@x,-3", "'-2+3,-3", "-2.5,-3", "a=b,-3"]
+    assert frame_text(cells, "csv").split() == written
+    assert "\x1b" not in frame_text(pl.DataFrame({"a": ["\x1b[2J"]}), "table")
     assert aligned([["ที่ดิน", "1"], ["abc", "2"]], [False, True]) == "ที่ดิน  1\nabc  2"
 
 
@@ -114,7 +113,7 @@ def test_answering_imports_no_training_library(own_index, tmp_path):
     heavy = {"torch", "sklearn", "lightgbm"}
     assert not imported("query", *POINT) & (heavy | {"polars", "pandas", "pyarrow"})
     assert not imported("value", tmp_path / "subjects.csv") & heavy
-    assert not imported("sql", "FROM builds") & heavy
+    assert not imported("sql", "FROM builds") & (heavy | {"faiss", "onnxruntime"})
 
 
 def test_the_demo_leaves_other_peoples_folders_alone(cli, tmp_path):

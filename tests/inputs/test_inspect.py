@@ -111,7 +111,8 @@ def test_any_column_name_or_value_is_harmless(sales, tmp_path):
 
 @pytest.mark.parametrize(("text", "mark"), [("ไทย", b"\xef\xbb\xbf"), ("plain", b"")])
 def test_csv_redirected_to_a_file_opens_in_a_spreadsheet(text, mark, tmp_path):
-    script = f"from comps.cli.output import write_rows; write_rows(['a'], [[{text!a}]], 'csv')"
+    frame = f"polars.DataFrame({{'a': [{text!a}]}})"
+    script = f"import polars, comps.cli.output as output; output.print_frame({frame}, 'csv')"
     with (tmp_path / "out.csv").open("wb") as file:
         subprocess.run([sys.executable, "-c", script], stdout=file, check=True)
     assert (tmp_path / "out.csv").read_bytes() == mark + f"a\n{text}\n".encode()

@@ -66,7 +66,8 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_as_people_save_it_reads_as_the_clean_one(form, tmp_path):
     market = read(saved(tmp_path, FORMS[form]))
-    assert_frame_equal(market.sales.drop("source_row"), read(SALES).sales.drop("source_row"))
+    both = (sales.drop("source_row") for sales in (market.sales, read(SALES).sales))
+    assert_frame_equal(*both, check_row_order=False)
     assert market.sales.height == 80 and market.rejected.is_empty()
 
 

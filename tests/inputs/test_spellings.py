@@ -7,6 +7,7 @@ import pyproj
 import pytest
 
 from comps import CompsError
+from comps.features.frames import frame_to_sales
 from comps.inputs.cells import parse_date
 from comps.inputs.roles import find_roles
 
@@ -196,5 +197,6 @@ def test_the_mapping_of_the_sales_serves_for_subjects(sales, read, subjects_of):
 
 def test_sales_come_in_one_order(sales, read):
     crowded = sales.with_columns(date=pl.date(2024, 1, 1 + ROW % 3), lat=pl.col("lat").round(2))
-    found = read(crowded).sales
+    market = read(crowded.sample(fraction=1, shuffle=True, seed=0))
+    found = market.sales[frame_to_sales(market.sales, market.schema).frame_row]
     assert found.equals(found.sort("date", "lat", "lon", "price", "sale_id"))

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -78,14 +80,25 @@ def brute_force(sales, vectors, keys, lat, lon, before_day, own_key, vector, rad
     radius_m=st.sampled_from([200.0, 3000.0, 40_000.0]),
     count=st.sampled_from([1, 10, 40]),
     placed=st.booleans(),
+    per_list=st.sampled_from([3, 200]),
 )
 def test_retrieval_equals_brute_force(
-    place, seed, sales_count, spread_m, distinct_points, distinct_vectors, radius_m, count, placed
+    place,
+    seed,
+    sales_count,
+    spread_m,
+    distinct_points,
+    distinct_vectors,
+    radius_m,
+    count,
+    placed,
+    per_list,
 ):
     random = np.random.default_rng(seed)
-    sales, vectors, retriever = make_sales(
-        random, PLACES[place], sales_count, spread_m, distinct_points, distinct_vectors, placed
-    )
+    with patch("comps.retrieval.shards._SALES_PER_LIST", per_list):
+        sales, vectors, retriever = make_sales(
+            random, PLACES[place], sales_count, spread_m, distinct_points, distinct_vectors, placed
+        )
     lat, lon = scatter(random, PLACES[place], 12, spread_m)
     lat[0], lon[0] = sales.lat[0], sales.lon[0]
     before_day = random.choice([-20, -18, 0, 25, 41], 12).astype(np.int32)

@@ -90,6 +90,21 @@ def test_a_build_that_looks_wrong_is_held_back(spoil, reason, known, rebuild, ow
     assert comps.Index(own_index).query(41.2, -96.6) == before
 
 
+def test_the_gate_goes_by_the_last_sound_build(known, rebuild, own_index):
+    build = rebuild(known.tail(1990))["build"]
+    (own_index / "builds" / build / "arrays.bin").write_bytes(b"")
+    with pytest.raises(comps.RefusedError, match="there were 2,000"):
+        rebuild(known.tail(1200))
+    assert rebuild()["status"] == "published"
+    assert comps.Index(own_index).query(41.2, -96.6).status == "ok"
+
+
+def test_a_night_of_new_sales_shares_the_listed_parcels(tonight, rebuild, own_index):
+    build = own_index / "builds" / rebuild(tonight)["build"]
+    assert {file.stat().st_nlink for file in build.glob("parcels*/*")} == {2}
+    assert set(comps.History(own_index).verify().values()) == {None}
+
+
 def test_a_timer_needs_no_flags_and_monitoring_reads_the_summary(cli, known, tmp_path, monkeypatch):
     known.head(300).write_csv(tmp_path / "export.csv")
     (tmp_path / "comps.toml").write_text(
@@ -109,8 +124,9 @@ def test_a_timer_needs_no_flags_and_monitoring_reads_the_summary(cli, known, tmp
     assert "--force" in cli("build-index", code=1).stderr and summary()["status"] == "refused"
     cli("build-index", "--force")
     assert summary()["sales"] == 200
-    Path("comps.toml").write_text('sales = "export.csv"\nradius = 2000')
+    Path("comps.toml").write_text('sales = "export.csv"\nradius = 2000\nsummary = "last.json"')
     assert "Did you mean radius_m?" in cli("build-index", code=1).stderr
+    assert summary()["status"] == "failed" and "radius" in summary()["message"]
 
 
 def test_the_roll_is_valued_once_as_value_would(town, rebuild, own_index, monkeypatch):

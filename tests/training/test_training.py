@@ -6,8 +6,8 @@ from towns import QUICK, TINY, ask, errors
 
 import comps
 from comps.model.graph import run_graph
+from comps.networks.exporting import export
 from comps.training import trees
-from comps.training.descent import export
 
 
 def test_exported_trees_predict_as_lightgbm_does():
@@ -30,7 +30,9 @@ def test_a_seed_repeats_the_model_to_the_byte(known, tmp_path):
 
     first = trained(known.head(300), 1)
     assert first == trained(known.head(300).reverse(), 1)
-    assert first["model.head.onnx"] != trained(known.head(300), 2)["model.head.onnx"]
+    assert (
+        first["model.head.judging.onnx"] != trained(known.head(300), 2)["model.head.judging.onnx"]
+    )
 
 
 def test_no_sale_sees_its_own_price(town, known, index, tmp_path):

@@ -146,3 +146,21 @@ def test_undated_land_is_valued_by_area_without_market_time(town, tmp_path):
     assert large.value_per_area == pytest.approx(large.value / 1600)
     assert large.date is None and "undated" in large.flags
     assert not any("market_time" in comp["adjustments"] for comp in large.comps)
+
+
+def test_attributes_swapped_together_add_up_and_stay_near_their_own_lines(
+    answers, index, monkeypatch
+):
+    monkeypatch.setattr("comps.valuation.itemising._MOST_SWAPS", 1)
+    exact, shared = [], []
+    for sale, answer in answers:
+        for comp, other in zip(answer.comps, ask(index, sale).comps, strict=True):
+            lines = other["adjustments"]
+            assert other["adjusted_price"] == pytest.approx(
+                comp["price"] + sum(lines.values()), abs=2
+            )
+            assert all(comp["attributes"][name] != sale[name] for name in lines.keys() - GENERAL)
+            for name in comp["adjustments"].keys() - GENERAL:
+                exact.append(comp["adjustments"][name])
+                shared.append(lines.get(name, 0))
+    assert exact != shared and np.corrcoef(exact, shared)[0, 1] > 0.95

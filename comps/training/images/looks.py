@@ -1,8 +1,7 @@
 """Prepares the encoders for a market, and learns how to reduce what they say of it."""
 
 import warnings
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +15,7 @@ from comps.features.properties import Sales, take
 from comps.files import replacing
 from comps.imagery.chips import Place
 from comps.imagery.embedding import Embedder, Encode, View, encode_on_cpu
-from comps.imagery.looks import COLOURS, ENCODERS, Looks, embedder_for, side_by_side
-from comps.imagery.surveys import Imagery
+from comps.imagery.looks import COLOURS, ENCODERS, Looks, side_by_side
 from comps.inputs.schema import Schema
 from comps.networks.devices import device
 from comps.progress import log
@@ -37,16 +35,16 @@ def learn_looks(
     sales: Sales,
     places: Sequence[Place],
     schema: Schema,
-    imagery: Imagery,
+    embedder_with: Callable[[Sequence[str]], Embedder],
     settings: Settings,
     root: Path,
-    run: str,
 ) -> Looks:
+    """`embedder_with` gives an embedder that uses the named encoders."""
     log.info(f"  Preparing the image encoder {settings.encoder}")
     tuning = np.zeros(len(places), bool)
     if settings.fine_tune:
         tuning = ~latest_or_by_location(sales.properties, 1 - _TUNING_SHARE, settings.seed)
-    reader, names = embedder_for(imagery, settings, [], root, run), []
+    reader, names = embedder_with([]), []
     (root / ENCODERS).mkdir(parents=True, exist_ok=True)
     for px in settings.image_sizes:
         encoder = load_encoder(settings.encoder)
@@ -61,15 +59,14 @@ def learn_looks(
         with replacing(root / ENCODERS / f"{name}.onnx") as draft:
             draft.write_bytes(graph)
         names.append(name)
-    embedder = embedder_for(imagery, settings, names, root, run)
-    embedder.on_gpu = cache(lambda view: gpu_encoder(view, settings))
+    embedder = embedder_with(names)
     rows = np.random.default_rng(settings.seed).permutation(np.flatnonzero(~tuning))
     detail, width = encoder.widths(px)
     raw = _sample(embedder, [places[row] for row in rows.tolist()], COLOURS + width)
     centre, basis = _reduction(raw, len(names), detail, settings.seed)
     until = int(sales.properties.day[tuning].max(initial=0))
     return Looks(
-        names, bool(imagery.maps), centre, basis, np.unique(sales.parcel_key[tuning]), until
+        names, bool(reader.imagery.maps), centre, basis, np.unique(sales.parcel_key[tuning]), until
     )
 
 

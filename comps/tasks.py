@@ -9,6 +9,7 @@ from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from comps.errors import CompsError
+from comps.progress import log
 
 _MOST_THREADS = 8
 _THREAD_NAME = "comps-task"  # Work that already has a core to itself is not spread again.
@@ -37,13 +38,19 @@ def in_threads(
         yield from _in_order(lambda item: pool.submit(work, item), items, 2 * threads)
 
 
-def at_once(*jobs: Callable[[], Any]) -> list[Any]:
-    """The results of unlike jobs, run side by side. Each may spread its own work further."""
+def at_once(first: Callable[[], Any], *others: Callable[[], Any]) -> list[Any]:
+    """The results of unlike jobs, run side by side. Each may spread its own work further.
+
+    The first runs on this thread, where Ctrl-C can stop it.
+    """
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
-        started = [pool.submit(copy_context().run, job) for job in jobs]
-        return [future.result() for future in started]
+    pool = ThreadPoolExecutor(min(cores(), _MOST_THREADS))
+    try:
+        started = [pool.submit(copy_context().run, job) for job in others]
+        return [first(), *(future.result() for future in started)]
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def is_on_cluster() -> bool:
@@ -87,6 +94,7 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
         raise CompsError("--scheduler needs Dask. Install comps with its dask extra.") from None
     except (OSError, ValueError) as error:
         raise CompsError(f"No Dask scheduler answers at {scheduler}: {error}") from None
+    log.info(f"Dask workers at {scheduler}: {len(client.nthreads())}.")
     with client:
         token = _cluster.set(client)
         try:

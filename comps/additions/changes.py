@@ -12,6 +12,7 @@ from comps.additions.detections import Detections
 from comps.additions.ground import by_zone, iou, one_to_one, widened
 from comps.errors import CompsError
 from comps.inputs.projections import DEGREES, moved
+from comps.progress import log
 
 _SAME_IOU, _SEEN_SHARE = 0.4, 0.9
 
@@ -32,6 +33,8 @@ def new_additions(earlier: Detections, later: Detections, tolerance_m: float) ->
             f"The first survey, of {min(old_days)}, is later than the second, of {max(new_days)}. "
             "Give the earlier one first."
         )
+    if old_days and old_days == new_days:
+        log.warning(f"Both surveys are of {old_days[0]}, so what looks new was only missed before.")
     new = later.where(
         np.isin(later.table["class"].to_numpy(), classes)
         & (share_within(before, later.shapes) >= _SEEN_SHARE)

@@ -6,9 +6,10 @@ import numpy as np
 import shapely
 from PIL import Image, ImageDraw
 
-from comps.additions.grid import Grid
+from comps.additions.grid import Grid, boxes_around
 from comps.additions.ground import area_m2, zone_of
 from comps.additions.scoring import Outcomes
+from comps.errors import CompsError
 from comps.files import replacing
 from comps.rasters.mosaic import Mosaic
 
@@ -21,6 +22,12 @@ def draw_contact_sheet(outcomes: Outcomes, mosaic: Mosaic, out: Path) -> None:
     missed, false = outcomes.labelled & (outcomes.scores == 0), ~outcomes.labelled
     largest, surest = np.argsort(-area_m2(outcomes.shapes)), np.argsort(-outcomes.scores)
     rows = [*largest[missed[largest]][:_MOST_OF_EACH], *surest[false[surest]][:_MOST_OF_EACH]]
+    shown = shapely.union_all([box for sheet in mosaic.sheets for box in boxes_around(sheet, 5)])
+    if not (inside := shapely.intersects(shown, outcomes.shapes[rows])).all():
+        raise CompsError(
+            f"{(~inside).sum()} of the {len(rows)} errors to draw lie outside --images. Name the "
+            "imagery that they were detected in."
+        )
     height = _SIDE_PX + _CAPTION_PX
     sheet = Image.new("RGB", (_ACROSS * _SIDE_PX, _CAPTION_PX + -(-len(rows) // _ACROSS) * height))
     title = f"{missed.sum()} misses and {false.sum()} false alarms; {len(rows)} shown"

@@ -138,3 +138,16 @@ def _survey(path: Path) -> Any:
     if path.suffix.lower() == ".gpkg":
         return json.loads(pyogrio.read_info(path)["layer_metadata"][_KEY])
     return json.loads(path.read_bytes())[_KEY]
+
+
+def refuse_to_replace_other_work(out: Path) -> None:
+    """GIS users expect a layer to be added to a file, and labels are hours of work."""
+    if not out.exists():
+        return
+    try:
+        _survey(out)
+        ours = out.suffix.lower() != ".gpkg" or len(pyogrio.list_layers(out)) == 1
+    except (KeyError, TypeError, ValueError, RuntimeError, pl.exceptions.PolarsError):
+        ours = False
+    if not ours:
+        raise CompsError(f"{out} holds something other than detections. Choose another name.")

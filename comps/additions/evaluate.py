@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from comps.additions.coverage import extent
 from comps.additions.detections import Detections
 from comps.additions.footprints import by_footprints, read_footprints
 from comps.additions.ground import in_degrees, repaired
@@ -45,7 +46,10 @@ def outcomes_by_area(
         for filtered in sorted({key[1] for key in found})
     }
     if areas:
-        named = _read_areas(areas)
+        seen = shapely.union_all([extent(survey.coverage) for survey in surveys.values()])
+        named = {n: shape for n, shape in _read_areas(areas).items() if shape.intersects(seen)}
+        if not named:
+            raise CompsError(f"No area of {areas.name} lies on the ground that was seen.")
         found = {(n, f): totals[f].inside(shape) for n, shape in named.items() for f in totals}
         everywhere = shapely.union_all(list(named.values()))
         totals = {filtered: total.inside(everywhere) for filtered, total in totals.items()}
@@ -58,6 +62,11 @@ def _named_for(labels: Labels, survey: Detections) -> Labels:
     """Labels with no class are taken to be of a one-class model's class."""
     if len(survey.classes) == 1 and set(labels.classes) == {UNNAMED}:
         return replace(labels, classes=np.full(len(labels), survey.classes[0], object))
+    if len(labels) and not set(labels.classes) & set(survey.classes):
+        raise CompsError(
+            f"The labels are of {', '.join(sorted(set(labels.classes)))}, and the model looked for "
+            f"{', '.join(survey.classes)}. Rename the classes, or give --class-column."
+        )
     return labels
 
 
@@ -66,11 +75,11 @@ def _together(outcomes: list[Outcomes]) -> Outcomes:
 
 
 def _read_areas(path: Path) -> dict[str, shapely.Geometry]:
-    """Polygons by their `name` column, or else by their number."""
+    """Polygons by their `name` column, or else all as one."""
     features = read_features(path)
     shapes = repaired(in_degrees(features, path.name))
     named = (column for column in features.columns if column.name.casefold() == "name")
-    names = np.array([str(name) for name in next(named, range(1, len(shapes) + 1))])
+    names = np.array([str(name) for name in next(named, [path.stem] * len(shapes))])
     if not (shapely.area(shapes) > 0).any():
         raise CompsError(f"{path.name} has no polygons. Draw the areas in it.")
     return {

@@ -60,6 +60,8 @@ def read_labels(paths: Iterable[Path], class_column: str | None = None) -> Label
 
 
 def _read_file(path: Path, class_column: str | None) -> Labels:
+    if path.is_dir() and any(path.glob("*.g*")) and path.suffix.lower() != ".gdb":
+        raise CompsError(f"{path} is a folder. Repeat --labels for each file in it.")
     features = read_features(path)
     if not len(features.shapes):
         return Labels(np.empty(0, object), np.empty(0, object), np.empty(0, bool))

@@ -10,7 +10,13 @@ import polars as pl
 from comps.additions.attributes import parcel_attributes
 from comps.additions.changes import new_additions
 from comps.additions.contact_sheet import draw_contact_sheet
-from comps.additions.detections import SUFFIXES, Detections, read_detections, write_detections
+from comps.additions.detections import (
+    SUFFIXES,
+    Detections,
+    read_detections,
+    refuse_to_replace_other_work,
+    write_detections,
+)
 from comps.additions.distances import REACH_M, TOLERANCE_M, WITHIN_M
 from comps.additions.evaluate import outcomes_by_area
 from comps.additions.footprints import by_footprints, read_footprints
@@ -29,6 +35,7 @@ from comps.inputs.schema import Reading
 from comps.inputs.tables import Source
 from comps.progress import log
 from comps.rasters.mosaic import Mosaic, pixel_size_m
+from comps.rasters.sheets import is_grey
 from comps.tasks import on_cluster
 
 __all__ = [
@@ -96,6 +103,7 @@ def detect(
     """
     card, mosaic = read_card(model := Path(model)), _mosaic(images)
     check_output(out := Path(out), SUFFIXES, [model, footprints])
+    refuse_to_replace_other_work(out)
     _check_range("within_m", within_m, 1000)
     _check_range("threshold", threshold := card.threshold if threshold is None else threshold, 1)
     if capture_date is not None:
@@ -108,6 +116,8 @@ def detect(
             f"The imagery has pixels of {coarsest * 100:.0f} cm and the model learned from "
             f"{card.resolution_m * 100:.0f} cm. Expect it to miss small objects."
         )
+    if grey := [sheet.path for sheet in mosaic.sheets if is_grey(sheet)]:
+        log.warning(f"{grey[0]} has no colour. A model that learned from colour will find little.")
     near = None
     if footprints:
         sheets = [box for sheet in mosaic.sheets for box in boxes_around(sheet, 0)]
@@ -199,10 +209,11 @@ def changes(
     if out:
         files = [survey for survey in (earlier, later) if not isinstance(survey, Detections)]
         check_output(Path(out), SUFFIXES, files)
+        refuse_to_replace_other_work(Path(out))
     new = new_additions(_detections(earlier), _detections(later), tolerance_m)
     if out:
         write_detections(new, Path(out))
-    log.info(f"{len(new):,} additions are new.")
+    log.info(f"New additions: {len(new):,}.")
     return new
 
 
@@ -244,3 +255,4 @@ def store_detections(found: Detections, root: Path) -> None:
         rows = found.with_positions().with_row_index("addition", 1).cast({"addition": pl.Int64})
         write("additions", rows.select(pl.lit(run).alias("run"), pl.all()))
     refresh_door(root, force=True)
+    log.info(f"Stored in the additions table of {root}, as run {run}.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from comps.api.answer import Answer
+from comps.api.notes import answer_notes
 from comps.api.overrides import describe_overrides
 from comps.database import connect, literal_path, read_sql
 from comps.features.geo import bearing_deg
@@ -20,7 +21,8 @@ from comps.store.builds import Build
 from comps.valuation import flags
 from comps.valuation.batch import Batch, Options, listed
 from comps.valuation.itemising import itemise
-from comps.valuation.judgement import Judgement
+
+_GIVEN_IMAGE = "The subject's picture was given with the question, and moves the imagery line."
 
 
 def make_answer(
@@ -36,13 +38,6 @@ def make_answer(
     own, status, marks = subject.properties, flags.Status(int(valued.status)), int(valued.flags)
     names = np.array([attribute.name for attribute in schema.modelled], object)
     described = _attributes(own.attributes, schema)
-    notes = [flags.MEANINGS[flag] for flag in flags.Flag(marks)]
-    if status != flags.Status.OK:
-        notes = [flags.REFUSALS.get(status) or _why_none(build, radius_m, int(own.day))]
-        if status == flags.Status.NO_COMPARABLES and batch.limits.judgement != Judgement():
-            notes.append("Sales that were excluded, too old or of another kind do not count.")
-    else:
-        notes += build.manifest["notes"]
 
     def money(amount: Any, decimals: int = batch.decimals) -> float | None:
         return round(float(amount), decimals) if status == flags.Status.OK else None
@@ -71,7 +66,7 @@ def make_answer(
             "image": None if image is None else str(image),
         },
         flags=flags.flag_names(marks),
-        notes=notes,
+        notes=answer_notes(batch, build) + [_GIVEN_IMAGE] * (image is not None),
         overrides=describe_overrides(options, batch, described, build),
         question=_question(asked, options, attributes, image, _date(own.day, schema)),
         comparison=None,
@@ -99,20 +94,6 @@ def _question(
         given[name] = listed(option) if Options._field_defaults[name] == () else option
     plain = {n: one.item() if isinstance(one, np.generic) else one for n, one in given.items()}
     return {n: one for n, one in plain.items() if one not in (None, [], {}) and one is not False}
-
-
-def _why_none(build: Build, radius_m: float, day: int) -> str:
-    centres = build.pool.grid.cells.centre
-    lat = np.degrees(np.arctan2(centres[:, 2], np.hypot(centres[:, 0], centres[:, 1])))
-    lon = np.degrees(np.arctan2(centres[:, 1], centres[:, 0]))
-    when, since = "", ""
-    if build.model.schema.dated:
-        when, since = f" before {day_date(day)}", f", from {build.manifest['first_sale']} on"
-    return (
-        f"No other parcel sold within {radius_m:,.0f} m{when}. The sales lie around latitude "
-        f"{lat.min():.2f} to {lat.max():.2f} and longitude {lon.min():.2f} to {lon.max():.2f}"
-        f"{since}. Check the point and the date, or widen the search with --radius-m."
-    )
 
 
 def _per_area(price: Any, attributes: np.ndarray, schema: Schema) -> float | None:

@@ -1,6 +1,7 @@
 """Training a model and building an index."""
 
 import time
+from datetime import date
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -9,6 +10,7 @@ from comps.api.drafting import fit, make_draft
 from comps.api.job import Inputs, Job
 from comps.errors import CompsError, DamagedError
 from comps.features.frames import days, frame_to_properties
+from comps.inputs.subjects import typed_day
 from comps.inputs.tables import Source
 from comps.model.model import Model, drifted, misfit
 from comps.progress import log
@@ -41,6 +43,7 @@ def build_index(
     retrain: bool = False,
     force: bool = False,
     value_roll: bool = False,
+    roll_date: date | str | None = None,
     keep_builds: int | None = None,
     scheduler: str | None = None,
     **inputs: Unpack[Inputs],
@@ -56,6 +59,9 @@ def build_index(
     job, earlier = at_once(lambda: Job.read(sales, inputs), lambda: _earlier_build(root))
     if value_roll and job.market.parcels.is_empty():
         raise CompsError("--value-roll needs parcel ids. Give --parcels, or name their column.")
+    if roll_date is not None and not value_roll:
+        raise CompsError("--roll-date dates the roll. Give --value-roll too.")
+    roll_day = None if roll_date is None else typed_day(roll_date)
     if keep_builds is not None and keep_builds < 1:
         raise CompsError("--keep-builds must be at least 1.")
     with build_lock(job.root), on_cluster(scheduler):
@@ -65,7 +71,7 @@ def build_index(
         if value_roll:
             from comps.api.roll import value_the_roll
 
-            summary["roll_run"] = value_the_roll(job.root, summary["build"])
+            summary["roll_run"] = value_the_roll(job.root, summary["build"], roll_day)
         if keep_builds is not None:
             summary["pruned"] = history.prune(job.root, keep_builds, history.GRACE_HOURS)
     return summary | {"seconds": round(time.monotonic() - started, 1)}
@@ -83,6 +89,7 @@ def _build(job: Job, earlier: Build | None, retrain: bool, force: bool) -> dict[
         if (draft := make_draft(job, name, model, reusable)) is None and earlier is not None:
             refresh_door(job.root)
             row = {key: fact for key, fact in earlier.manifest.items() if key not in PRIVATE_FACTS}
+            del row["format"]
             return {"status": "unchanged", **row, "trained": None}
         reason = draft and drifted(
             model, draft.build.pool.sales.properties.day, draft.build.pool.residual
@@ -103,7 +110,8 @@ def _build(job: Job, earlier: Build | None, retrain: bool, force: bool) -> dict[
     row = publish_build(draft, reusable, admit)
     if row["suspect_sales"]:
         log.warning(
-            f"  {row['suspect_sales']:,} prices look wrong and are discounted: see suspect_sales."
+            f"  Prices that look wrong, and are discounted: {row['suspect_sales']:,}. "
+            'comps sql "FROM suspect_sales" lists them.'
         )
     return {"status": "published", **row, "notes": job.notes, "trained": reason, **measured}
 
@@ -129,7 +137,8 @@ def _current_model(job: Job) -> tuple[str, Model | None, str | None]:
         return "", None, "the model is damaged"
     sales, imagery = job.market.sales, job.imagery
     if (imagery and bool(imagery.maps)) != (model.looks and model.looks.has_maps):
-        return name, model, "the layers of imagery have changed"
+        lost = ": no --images was given, and the last model had some" * (imagery is None)
+        return name, model, f"the layers of imagery have changed{lost}"
     sold = frame_to_properties(sales, model.schema, days(sales))
     if time.time() - id_time(name) > _MOST_MODEL_AGE_S and (
         sales.height != model.sales or sold.day.max() != model.last_day

@@ -64,13 +64,12 @@ def _has_encoder() -> bool:
 
 
 def _showpiece(town: AerialTown) -> tuple[float, float]:
-    """Near the centre, of a usual size, with a green garden, a pool and a garage."""
-    kinds = town.additions.filter(pl.col("class").is_in(["pool", "garage"]))
-    both = kinds.filter(pl.col("parcel_id").is_duplicated())["parcel_id"]
+    """An ordinary home near the centre, whose one addition is a garage."""
+    lone = town.additions.filter(pl.col("parcel_id").is_unique(), pl.col("class") == "garage")
     ranked = town.parcels.with_columns(metres=abs(town.lots.gate), garden=town.grounds.garden).sort(
-        ~pl.col("parcel_id").is_in(both.implode()),
-        ~pl.col("garden").is_between(0.5, 1.5),
-        ~pl.col("living_m2").is_between(120, 190),
+        ~pl.col("parcel_id").is_in(lone["parcel_id"].implode()),
+        ~pl.col("garden").is_between(-0.5, 0.7),
+        ~pl.col("living_m2").is_between(120, 170),
         "metres",
     )
     return ranked.select("lat", "lon").row(0)

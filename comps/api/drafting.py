@@ -1,11 +1,12 @@
 """From a job and a model to a build that is ready to publish."""
 
 from hashlib import sha256
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from comps.api.gate import census
 from comps.api.job import Job
 from comps.features.frames import column_keys, frame_to_properties, frame_to_sales, id_bytes
 from comps.inputs.market import Market, with_categories
@@ -66,10 +67,11 @@ def make_draft(job: Job, model_name: str, model: Model, earlier: Build | None) -
         lambda: _digest(model_name, market.schema, market.parcels.drop("source_row")),
         lambda: _digest(market.sales, market.rejected, job.additions, job.settings, job.imagery),
     )
+    today = market.schema.today(int(sales.properties.day.max()))
     if model.looks is not None and (seer := seer_for(job)):
         seer.download(sales, parcels := _listed(market))
         sales = seer.sales(model.looks, sales)
-        parcels = seer.parcels(model.looks, parcels, int(sales.properties.day.max()) + 1)
+        parcels = seer.parcels(model.looks, parcels, today)
         listing = _digest(listing, parcels.properties.image)
         for note in seer.notes:
             log.info(f"  {note}")
@@ -84,8 +86,13 @@ def make_draft(job: Job, model_name: str, model: Model, earlier: Build | None) -
     sales, judged = judge_sales(sales, model.tower, earlier and earlier.pool.judged)
     sold = Records(sales.parcel_key, sales.parcel_id, sales.properties)
     pool, ledger = at_once(lambda: pool_of(sales, judged, model.tower), lambda: build_ledger(sold))
-    register = Register(ledger, listed, sales.fold, pool.last_day)
-    facts = {"model": model_name, "notes": job.notes, "content": content, "parcel_content": listing}
-    name = new_id()
+    register = Register(ledger, listed, sales.fold, today)
+    facts: dict[str, Any] = {
+        "model": model_name,
+        "notes": job.notes,
+        "content": content,
+        "parcel_content": listing,
+    }
+    name, facts["census"] = new_id(), census(job.market)
     build = Build(name, job.root / BUILDS / name, facts, model, job.imagery, pool, register)
     return Draft(build, market, job.additions)

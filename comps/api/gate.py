@@ -1,5 +1,7 @@
 """Holds back a build that differs from the last by more than a night can explain."""
 
+from typing import Any
+
 import numpy as np
 
 from comps.errors import RefusedError
@@ -13,6 +15,7 @@ from comps.tasks import in_threads
 from comps.valuation.batch import Options, stored_images, value_batch
 
 _MOST_SHRINKAGE = 0.1
+_MOST_LOST_SHARE = 0.3
 _MOST_SHIFT = 0.05  # Of the median value, beyond what the dates between two builds explain.
 _SHIFT_PER_YEAR = 0.25
 _MOST_ERROR_RATIO = 1.35
@@ -37,11 +40,29 @@ def check_input(earlier: Build, market: Market) -> None:
         if np.isin(deeds, row_keys(known.properties.day, known.price)).mean() < 0.9:
             return
         raise _refuse("the same sales now lie elsewhere, as if their coordinates were misread")
-    for what, rows in (("sales", market.sales), ("parcels", market.parcels)):
-        if rows.height < (1 - _MOST_SHRINKAGE) * earlier.manifest[what]:
-            raise _refuse(
-                f"there are {rows.height:,} {what}, and there were {earlier.manifest[what]:,}"
-            )
+    now, before = census(market), earlier.manifest["census"]
+    for what in ("sales", "parcels", "rows of the parcels file"):
+        if now[what] < (1 - _MOST_SHRINKAGE) * before[what]:
+            raise _refuse(f"there are {now[what]:,} {what}, and there were {before[what]:,}")
+    for what in sorted(now["shares"].keys() & before["shares"].keys()):
+        if (share := now["shares"][what]) < (was := before["shares"][what]) - _MOST_LOST_SHARE:
+            raise _refuse(f"the share of {what} fell from {was:.0%} to {share:.0%}")
+
+
+def census(market: Market) -> dict[str, Any]:
+    """What tomorrow's input is compared with."""
+    sales, listed = market.sales, int(market.parcels["in_parcels_file"].sum())
+    files = {"sales": sales} | ({"parcels": market.parcels.head(listed)} if listed else {})
+    shares = {
+        f"{name} with {attribute.name}": rows[attribute.name].count() / rows.height
+        for name, rows in files.items()
+        for attribute in market.schema.modelled
+    }
+    if listed and (named := sales["parcel_id"].count()):
+        unlisted = market.parcels.height - listed
+        shares["sold parcels whose ids are in the parcels file"] = 1 - unlisted / named
+    counts = {"sales": sales.height, "parcels": market.parcels.height}
+    return counts | {"rows of the parcels file": listed, "shares": shares}
 
 
 def usual_error(build: Build) -> float:
@@ -58,7 +79,7 @@ def _values(build: Build, like: Build) -> np.ndarray:
     subjects = Subjects(
         lat=own.lat,
         lon=own.lon,
-        day=np.full(count, like.pool.last_day + 1, np.int32),
+        day=np.full(count, like.register.today, np.int32),
         parcel_id=[name.decode() or None for name in sales.parcel_id.tolist()],
         sale_id=[name.decode() for name in sales.sale_id.tolist()],
         attributes=np.full(shape, np.nan, np.float32),

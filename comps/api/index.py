@@ -78,7 +78,8 @@ class Index(Tables):
         sale in reach, the answer has a status and no value; a mistyped question raises CompsError.
         """
         build, options = self._current(), Options(pin=pin, own=own, **limits)
-        subject = one_subject(build.model.schema, lat, lon, parcel, as_of, attributes or {})
+        given = {} if attributes is None else dict(attributes)  # A row of pandas serves too.
+        subject = one_subject(build.model.schema, lat, lon, parcel, as_of, given)
         notes: list[str] = []
         look = look_with(build, self._allowance, image=image, notes=notes)
 
@@ -86,9 +87,10 @@ class Index(Tables):
             batch = value_batch(subject, build.model, build.pool, build.register, options, look)
             if batch.valuations.status[0] == Status.NO_POSITION:
                 raise CompsError(
-                    f"The index has no parcel {parcel}. Check the id, or give --lat and --lon."
+                    f"The index has no parcel {parcel}. Check the id and the rejected_rows table, "
+                    "or give --lat and --lon."
                 )
-            made = make_answer(subject, batch, build, options, attributes or {}, image)
+            made = make_answer(subject, batch, build, options, given, image)
             return made._replace(notes=made.notes + notes)
 
         theirs = answer(options)
@@ -135,7 +137,7 @@ class Index(Tables):
         build = self._current()
         model, schema = build.model, build.model.schema
         facts = {k: v for k, v in build.manifest.items() if k not in (*PRIVATE_FACTS, "radius_m")}
-        tomorrow = day_date(build.pool.last_day + 1).isoformat() if schema.dated else None
+        tomorrow = day_date(build.register.today).isoformat() if schema.dated else None
         return facts | {
             "default_valuation_date": tomorrow,
             "model_trained_on_sales": model.sales,

@@ -67,5 +67,6 @@ def _with_sold_parcels(market: Market) -> Market:
     is_listed = matching_rows(sold.to_numpy(), listed.to_numpy()) >= 0
     unlisted = market.sales.filter(~is_listed).drop_nulls("parcel_id")
     last_sold = unlisted[one_order(unlisted)].unique("parcel_id", keep="last", maintain_order=True)
-    parcels = pl.concat([market.parcels, last_sold.select(market.parcels.columns)])
+    parts = {True: market.parcels, False: last_sold.select(market.parcels.columns)}
+    parcels = pl.concat(rows.with_columns(in_parcels_file=mark) for mark, rows in parts.items())
     return replace(market, parcels=parcels)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from comps.api.valuing import value_block
+from comps.inputs.cells import day_date
 from comps.inputs.schema import Reading
 from comps.inputs.subject_tables import read_subjects
 from comps.inputs.tables import read_table
@@ -39,13 +40,20 @@ def _value_parcels(task: Task) -> int:
     return task.first + len(asked) - 1
 
 
-def value_the_roll(root: Path, build: str) -> str:
-    """Returns the run, which is `roll-` and the build's id. A build's roll is valued only once."""
-    if (root / RESULTS / (run := f"roll-{build}")).exists():
+def value_the_roll(root: Path, build: str, day: int | None) -> str:
+    """Returns the run: `roll-`, the build's id, and any date. Each is valued only once."""
+    run = f"roll-{build}" + ("" if day is None else f"-{day_date(day)}")
+    if (root / RESULTS / run).exists():
         return run
     table = root / BUILDS / build / f"{PARCELS}.parquet"
-    parcels = pl.read_parquet(table, columns=["parcel_id", "h3_cell"], glob=False)
+    parcels = pl.read_parquet(
+        table, columns=["parcel_id", "h3_cell", "in_parcels_file"], glob=False
+    )
+    # A parcel that has sold, but is no longer listed, has been split or merged.
+    parcels = parcels.filter(pl.col("in_parcels_file") == pl.col("in_parcels_file").any())
     parcels = parcels.sort("h3_cell", "parcel_id").select("parcel_id")
+    if day is not None:
+        parcels = parcels.with_columns(date=day_date(day))
     log.info(f"Valuing the roll of {parcels.height:,} parcels.")
     with result_writer(root, run, owner="build") as write:
         starts = range(0, parcels.height, _PARCELS_PER_TASK)

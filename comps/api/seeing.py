@@ -1,5 +1,6 @@
 """Gives a job's sales and parcels their image features."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -44,6 +45,7 @@ class Seer:
     settings: Settings
     run: str = field(default_factory=new_id)
     notes: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
 
     def download(self, sales: Sales, *parcels: Records) -> None:
         """Fetch for all at once, so that one count of requests covers the whole run."""
@@ -58,13 +60,15 @@ class Seer:
             return gpu_encoder(view, self.settings)
 
         embedder = embedder_for(self.imagery, self.settings, encoders, self.job.root, self.run)
-        return replace(embedder, on_gpu=on_gpu, allowance=self.job.allowance)
+        return replace(embedder, on_gpu=on_gpu, allowance=self.job.allowance, counts=self.counts)
 
     def learn(self, sales: Sales) -> Looks:
         from comps.training.images.looks import learn_looks
 
         places, schema = _sale_places(sales), self.job.market.schema
-        return learn_looks(sales, places, schema, self._embedder, self.settings, self.job.root)
+        looks = learn_looks(sales, places, schema, self._embedder, self.settings, self.job.root)
+        del self.counts["corrupt"]  # They are tried, and counted, again.
+        return looks
 
     def sales(self, looks: Looks, sales: Sales) -> Sales:
         own = sales.properties
@@ -79,7 +83,7 @@ class Seer:
         return sales._replace(properties=own._replace(image=image))
 
     def parcels(self, looks: Looks, parcels: Records, today: int) -> Records:
-        day = np.full(len(parcels.key), today if self.job.market.schema.dated else 0)
+        day = np.full(len(parcels.key), today)
         image, _ = self._see(looks, _parcel_places(parcels), day, parcels.key, "parcels")
         return parcels._replace(properties=parcels.properties._replace(image=image))
 
@@ -89,7 +93,7 @@ class Seer:
         embedder = self._embedder(looks.encoders)
         image, captured = looks.see(embedder, places)
         image[looks.withheld(keys, day)] = 0
-        new, corrupt = embedder.counts["encoded"], embedder.counts["corrupt"]
+        new, corrupt = self.counts.pop("encoded", 0), self.counts.pop("corrupt", 0)
         log.info(
             f"  {has_image(image).sum():,} of {len(image):,} {what} have an image ({new:,} new)."
         )

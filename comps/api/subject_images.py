@@ -8,7 +8,7 @@ from comps.errors import CompsError, RefusedError
 from comps.features.properties import NEVER, NO_KEY
 from comps.imagery.allowance import Allowance
 from comps.imagery.looks import embedder_for
-from comps.imagery.surveys import UNDATED, Survey
+from comps.imagery.surveys import given_picture
 from comps.inputs.subjects import NO_DAY, Subjects
 from comps.progress import log
 from comps.store.builds import Build
@@ -39,13 +39,10 @@ def look_with(
         rows = np.flatnonzero(unknown & np.isfinite(own.lat))
         if not len(rows) or looks is None or imagery is None:
             return own.image
-        from comps.imagery.chips import Place, decode
+        from comps.imagery.chips import Place
 
         if image is not None:
-            decode(Path(image), image)
-            imagery = imagery._replace(
-                photos=[Survey(str(Path(image).resolve()), "chips", UNDATED)]
-            )
+            imagery = imagery._replace(photos=[given_picture(image)])
         if max_requests is not None:
             imagery = imagery._replace(max_requests=max_requests)
         day = np.where(asked.day == NO_DAY, NEVER, own.day)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from comps.errors import CompsError
+from comps.files import require_writable
 from comps.inputs.schema import Reading
 from comps.inputs.subject_tables import read_subjects
 from comps.inputs.subjects import NO_DAY, Subjects, typed_day
@@ -56,6 +57,8 @@ def value_table(
     store_in: Path | None,
     look: Look,
 ) -> pl.DataFrame:
+    if store_in:
+        require_writable(store_in, "Give --no-store to value without storing the results.")
     table = read_table(source, "subjects", reading.encoding)
     subjects, other_headers = read_subjects(table, build.model.schema, reading)
     if not len(subjects):
@@ -77,7 +80,7 @@ def value_table(
             parts.append(rows.drop("other_columns"))
     valuations = pl.concat(parts)
     counts = valuations["status"].value_counts(sort=True).iter_rows()
-    log.info(f"{len(subjects):,} subjects: {', '.join(f'{n:,} {status}' for status, n in counts)}.")
+    log.info(f"Subjects: {', '.join(f'{n:,} {status}' for status, n in counts)}.")
     if build.imagery is not None:
         log.info(f"{valuations['has_image'].sum():,} of them had an image.")
     taken = {name.lower() for name in (*VALUATION_COLUMNS, *other_headers)}

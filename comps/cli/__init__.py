@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from comps.errors import CompsError
+from comps.errors import CompsError, suggest
 from comps.progress import log
 
 # Work is spread over cores by task. Libraries' own threads would only spin against those.
@@ -20,6 +20,7 @@ atexit.register(gc.freeze)
 
 _COMMANDS = (
     "demo",
+    "inspect",
     "build-index",
     "query",
     "value",
@@ -30,8 +31,21 @@ _COMMANDS = (
     "train",
     "evaluate",
     "tune",
-    "inspect",
     "additions",
+)
+
+
+def _hush(context: click.Context, _: click.Parameter, quiet: bool) -> None:
+    if quiet or context.parent is None:
+        log.setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+_QUIET = click.Option(
+    ["-q", "--quiet"],
+    is_flag=True,
+    expose_value=False,
+    callback=_hush,
+    help="Show no progress, only warnings.",
 )
 
 
@@ -45,7 +59,14 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = import_module(f"comps.cli.{cmd_name.replace('-', '_')}").command
+        if _QUIET not in command.params:
+            command.params.append(_QUIET)
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. {suggest(args[0], _COMMANDS)}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -59,9 +80,9 @@ class _Commands(click.Group):
             raise click.ClickException(f"{where}{error.strerror or error}.") from None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, params=[_QUIET], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="comps")
-@click.option("-q", "--quiet", is_flag=True, help="Show no progress, only warnings.")
-def main(quiet: bool) -> None:
+def main() -> None:
     """Find comparable sales, adjust them to a subject, and value it."""
-    log.setLevel(logging.WARNING if quiet else logging.INFO)

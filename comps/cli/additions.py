@@ -150,6 +150,7 @@ def attributes(out: Path, **given: Any) -> None:
     check_output(out, (".csv", ".parquet"), inputs)
     reading = pop_reading(given)
     save_frame(additions.attributes(reading=reading, **given), out)
+    click.echo(f"Wrote {out}, for comps build-index --additions.", err=True)
 
 
 @command.command()

@@ -19,6 +19,10 @@ _COMPARED = {
 _short = partial(shortened, width=18)
 _COLUMNS_PER_COMPARABLE = 19
 
+_LEGEND = (
+    "net, gross: the adjustments, with and without their signs. "
+    "similarity: the chance that the two prices are close."
+)
 Money = Callable[..., str]
 
 
@@ -34,7 +38,7 @@ def answer_text(answer: Answer) -> str:
     if answer.comps:
         width = os.get_terminal_size().columns if sys.stdout.isatty() else 125
         across = max(1, (width - 30) // _COLUMNS_PER_COMPARABLE)
-        parts.append(_summary(answer, money))
+        parts.append(f"{_summary(answer, money)}\n{_LEGEND}")
         parts += [
             _grid(answer, at, at + across, money) for at in range(0, len(answer.comps), across)
         ]

@@ -30,6 +30,11 @@ class _Summarised(click.Command):
 @click.option("--retrain", is_flag=True, help="Train even if the current model fits.")
 @click.option("--force", is_flag=True, help="Publish even a build that looks wrong.")
 @click.option("--value-roll", is_flag=True, help="Value every parcel into the result tables.")
+@click.option(
+    "--roll-date",
+    metavar="DATE",
+    help="Value the roll on it. [default: the day after the latest sale]",
+)
 @click.option("--keep-builds", type=int, help="Prune all but this many builds. [default: keep all]")
 @click.option(
     "--summary",

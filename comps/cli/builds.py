@@ -59,7 +59,8 @@ def rollback(build: str | None, index: Path) -> None:
 def prune(keep: int, grace_hours: float, index: Path) -> None:
     """Remove old builds, and the models that only they used. Stored results stay."""
     removed = comps.History(index).prune(keep, grace_hours)
-    click.echo(f"Removed {len(removed)} builds{': ' if removed else '.'}{', '.join(removed)}")
+    spared = f"none. A build that answered in the last {grace_hours:g} hours is spared"
+    click.echo(f"Removed: {', '.join(removed) or spared}.")
 
 
 @command.command("diff")
@@ -78,4 +79,6 @@ def diff(old: str, new: str | None, out: Path | None, index: Path) -> None:
     if len(change):
         usual = f"median change {change.median():+.2%}, median size {change.abs().median():.2%}"  # type: ignore[str-bytes-safe]
         click.echo(f"{len(change):,} of {moves.height:,} have a value in both: {usual}.\n")
-    print_frame(moves.head(_MOST_SHOWN), "table")
+    print_frame(
+        moves.head(_MOST_SHOWN).with_columns(moves["change"].head(_MOST_SHOWN).round(4)), "table"
+    )

@@ -51,6 +51,8 @@ def use_as_defaults(context: click.Context, files: tuple[Path, ...]) -> None:
         if name not in known:
             raise CompsError(f"The config file has an unknown key, {name}. {suggest(name, known)}")
         if isinstance(value, dict):
+            for stray in value.keys() & known.keys():
+                raise CompsError(f"In the config file, move {stray} above the line [{name}].")
             values[name] = [f"{role}={header}" for role, header in value.items()]
         elif known[name].multiple != isinstance(value, list):
             values[name] = [value] if known[name].multiple else "-".join(map(str, value))

@@ -35,5 +35,5 @@ def command(folder: Path, sales: int, imagery: bool) -> None:
     click.echo(
         f"\nTry next:\n  comps query --lat {lat} --lon {lon} --set condition=5 {where}\n"
         f"  comps value {shlex.quote(str(folder / 'parcels.csv'))} --out values.csv {where}\n"
-        f'  comps sql "SELECT status, count(*), median(value) FROM valuations GROUP BY ALL" {where}'
+        f'  comps sql "SELECT status, count(*) AS homes FROM valuations GROUP BY ALL" {where}'
     )

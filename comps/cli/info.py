@@ -5,7 +5,7 @@ import click
 
 import comps
 from comps.cli.options import build_option, format_option, index_option
-from comps.cli.output import aligned, cell_text
+from comps.cli.output import aligned, cell_text, shortened
 
 
 @click.command("info")
@@ -21,7 +21,11 @@ def command(index: Path, build: str | None, form: str) -> None:
     rows = []
     for name, fact in facts.items():
         if isinstance(fact, dict):
-            rows += [["", ""], [name, ""], *([f"  {k}", cell_text(v)] for k, v in fact.items())]
+            rows += [
+                ["", ""],
+                [name, ""],
+                *([f"  {shortened(k, 40)}", cell_text(v)] for k, v in fact.items()),
+            ]
         else:
             cells = fact if isinstance(fact, list) else [fact]
             rows += [[name.replace("_", " "), cell_text(cell)] for cell in cells]

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from comps.cli.config import read_config
+from comps.files import check_output
 
 Decorator = Callable[[Any], Any]
 
@@ -27,7 +28,9 @@ def name_value_pairs(
     for text in given:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (name and equals):
-            raise click.BadParameter(f"write it as {option.metavar}, not {text!r}.")
+            raise click.BadParameter(
+                f"write it as {option.metavar}, in quotes if it has spaces, not {text!r}."
+            )
         if pairs.setdefault(name, value) != value:
             raise click.BadParameter(f"{name} is given twice.")
     return pairs
@@ -77,8 +80,10 @@ question_options = together(
 
 def report_option(about: str) -> Decorator:
     def checked(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-        if path and (path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir()):
-            raise click.BadParameter("name a file that ends in .html, in a folder that exists.")
+        if path and path.suffix.lower() not in (".html", ".htm"):
+            raise click.BadParameter("end the name in .html. For a PDF, print that from a browser.")
+        if path:
+            check_output(path, ())
         return path
 
     kind = click.Path(dir_okay=False, path_type=Path)

@@ -30,7 +30,14 @@ def printable(text: str) -> str:
 def cell_text(cell: Any) -> str:
     if isinstance(cell, float):
         return f"{cell:.10g}"
-    return "" if cell is None else printable(str(cell))
+    return "" if cell is None else printable(_as_text(cell))
+
+
+def _as_text(cell: Any) -> str:
+    """Bytes, such as a geometry, in hexadecimal. Lists and records as JSON."""
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=_as_text)
+    return cell.hex() if isinstance(cell, bytes) else str(cell)
 
 
 def shortened(cell: Any, width: int) -> str:
@@ -70,7 +77,7 @@ def geojson(rows: Iterable[dict[str, Any]]) -> str:
         return {"type": "Feature", "geometry": point if placed else None, "properties": row}
 
     collection = {"type": "FeatureCollection", "features": [feature(row) for row in rows]}
-    return json.dumps(collection, ensure_ascii=False, default=str)
+    return json.dumps(collection, ensure_ascii=False, default=_as_text)
 
 
 def _csv_cells(column: "pl.Series") -> "pl.Series":
@@ -81,7 +88,7 @@ def _csv_cells(column: "pl.Series") -> "pl.Series":
         return column
     if column.dtype != pl.String:
         column = pl.Series(
-            column.name, [c if c is None else str(c) for c in column.to_list()], pl.String
+            column.name, [c if c is None else _as_text(c) for c in column.to_list()], pl.String
         )
     text = pl.first().str.replace_all(r"\r\n?", "\n").replace("", None)
     formula = text.str.contains(r"^(\s*[=+\-@]|[\t\n])") & ~text.str.contains(
@@ -96,7 +103,8 @@ def csv_text(frame: "pl.DataFrame") -> str:
 
     header = _csv_cells(pl.Series(frame.columns, dtype=pl.String)).to_frame().transpose()
     body = pl.DataFrame(list(map(_csv_cells, frame)))
-    return "".join(part.write_csv(include_header=False) for part in (header, body))
+    gap = '""' if frame.width == 1 else ""  # Readers pass over an empty line.
+    return "".join(part.write_csv(include_header=False, null_value=gap) for part in (header, body))
 
 
 def _starts_a_file(stream: TextIO) -> bool:
@@ -121,7 +129,7 @@ def frame_text(frame: "pl.DataFrame", form: str) -> str:
     records = [dict(zip(frame.columns, map(_json_cell, r), strict=True)) for r in frame.iter_rows()]
     if form == "geojson":
         return geojson(records) + "\n"
-    return json.dumps(records, ensure_ascii=False, default=str) + "\n"
+    return json.dumps(records, ensure_ascii=False, default=_as_text) + "\n"
 
 
 def print_frame(frame: "pl.DataFrame", form: str) -> None:

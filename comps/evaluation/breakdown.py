@@ -84,7 +84,10 @@ def tabulate(
                     "at_mape": float(at_mape),
                     "coverage_at_mape": coverage_at(curve, at_mape),
                 }
-                scores.append(where | score(part, price[rows], similar[rows]) | covered)
+                figures = score(part, price[rows], similar[rows])
+                if label.name == PRICE_DECILE:  # Slicing by price makes nonsense of these two.
+                    figures |= {name: None for name in figures if name[:3] in ("prd", "prb")}
+                scores.append(where | figures | covered)
                 curves += [where | {"coverage": c, "mape": mape} for c, mape in curve.tolist()]
     identity = sales.select(
         "sale_id", "parcel_id", "lat", "lon", "date", "price", region=labels["region"]

@@ -15,7 +15,11 @@ _DOUBT_PER_EXCESS = 0.2
 
 
 class Familiar(NamedTuple):
-    """The sales' standardised numbers: their extremes, and the shape that they form together."""
+    """The sales' standardised numbers: their extremes, and the shape that they form together.
+
+    `low` and `high` have the most extreme sale's and then the next one's, which a lone mistyped
+    sale cannot stretch.
+    """
 
     low: np.ndarray
     high: np.ndarray
@@ -29,11 +33,22 @@ class Familiar(NamedTuple):
         as with nine bedrooms in forty square metres.
         """
         numbers = _numbers(attributes, scaling)
-        beyond = np.maximum(numbers - self.high, self.low - numbers).max(axis=1, initial=0)
+        beyond_all, beyond = self._excess(numbers).max(axis=2, initial=0).T
         jointly = np.linalg.norm(numbers @ self.whitening, axis=1) / self.usual_distance - 1
         strange = (beyond > _DOUBTFUL_EXCESS) | (jointly > 0)
         doubt = _LEAST_DOUBT + _DOUBT_PER_EXCESS * np.minimum(np.maximum(beyond, jointly), 3)
-        return np.where(strange, doubt, 0), beyond > _HOPELESS_EXCESS
+        return np.where(strange, doubt, 0), beyond_all > _HOPELESS_EXCESS
+
+    def strangest(self, attributes: np.ndarray, scaling: Scaling) -> np.ndarray:
+        """For each strange subject, the column that is most to blame."""
+        numbers = _numbers(attributes, scaling)
+        excess = self._excess(numbers)[:, 1]
+        pull = numbers * (numbers @ self.whitening @ self.whitening.T)
+        blame = np.where(excess.max(axis=1, keepdims=True) > _DOUBTFUL_EXCESS, excess, pull)
+        return np.flatnonzero(~scaling.is_category)[blame.argmax(axis=1)]
+
+    def _excess(self, numbers: np.ndarray) -> np.ndarray:
+        return np.maximum(numbers[:, None] - self.high, self.low - numbers[:, None])
 
 
 def _numbers(attributes: np.ndarray, scaling: Scaling) -> np.ndarray:
@@ -47,4 +62,5 @@ def fit_familiar(attributes: np.ndarray, scaling: Scaling) -> Familiar:
     whitening = np.linalg.cholesky(np.linalg.inv(covariance))
     usual = np.quantile(np.linalg.norm(numbers @ whitening, axis=1), _USUAL_SHARE)
     # The margin keeps a small market, whose extremes are mild, from finding everything strange.
-    return Familiar(numbers.min(axis=0), numbers.max(axis=0), whitening, 1.1 * float(usual) + 0.5)
+    ordered = np.sort(numbers, axis=0)
+    return Familiar(ordered[:2], ordered[:-3:-1], whitening, 1.1 * float(usual) + 0.5)

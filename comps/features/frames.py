@@ -54,7 +54,8 @@ def _keys(frame: pl.DataFrame, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
     if schema.dated and len(schema.modelled) >= 3:
         described = pl.struct(attribute.name for attribute in schema.modelled)
         one_home = (described.n_unique() == 1) & (pl.col("date").n_unique() == pl.len())
-        own = pl.when(one_home & (pl.len() <= _MOST_RESALES)).then(own.min()).otherwise(own)
+        earliest = own.sort_by("date").first()
+        own = pl.when(one_home & (pl.len() <= _MOST_RESALES)).then(earliest).otherwise(own)
         own = own.over("lat", "lon")
     parcel, site = frame.select(
         parcel=pl.coalesce("parcel_id", own), site=pl.coalesce("parcel_id", point)

@@ -30,6 +30,11 @@ class Typical(NamedTuple):
     observed: np.ndarray
     gaps_are_known: np.ndarray
 
+    @property
+    def varies(self) -> np.ndarray:
+        """Where every sale has one and the same value, taking that value is no guess."""
+        return (self.observed[0] != self.observed[-1]) | self.gaps_are_known
+
     def fill(self, properties: Properties, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
         """The completed attributes, and the variance that guessing adds to each log value."""
         attributes = properties.attributes.copy()

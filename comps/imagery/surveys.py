@@ -110,6 +110,19 @@ def _on_disk(path: Path, day: int) -> Survey:
     return Survey(str(path), "chips", day)
 
 
+def given_picture(file: str | Path) -> Survey:
+    """One subject's own: cut at its point if the file is georeferenced, or else taken whole."""
+    from comps.imagery.chips import decode
+    from comps.rasters.sheets import SUFFIXES, describe
+
+    if not (path := Path(file).resolve()).is_file():
+        raise CompsError(f"{file}: no such picture. Check the path.")
+    if path.suffix.lower() in SUFFIXES and describe(path):
+        return Survey(str(path), "raster", UNDATED)
+    decode(path, file)
+    return Survey(str(path), "chips", UNDATED)
+
+
 def in_order_for(surveys: Sequence[Survey], day: int) -> list[Survey]:
     """The nearest before the day comes first; failing those, the earliest after it."""
     return [s for s in reversed(surveys) if s.day <= day] + [s for s in surveys if s.day > day]

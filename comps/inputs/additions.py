@@ -45,6 +45,11 @@ def _read(source: Source, schema: Schema, reading: Reading) -> pl.DataFrame:
     headers, own = table.cells.columns, schema.headers.get("parcel_id", "parcel_id")
     as_in_sales = {"parcel_id": own} if header_key(own) in map(header_key, headers) else {}
     roles = find_roles(table.name, headers, as_in_sales)
+    if "parcel_id" not in roles and {"class", "score"} <= set(headers):
+        raise CompsError(
+            f"{table.name} holds outlines. comps additions attributes makes of them the table "
+            "that --additions takes."
+        )
     require_roles(table.name, headers, roles, ["parcel_id"])
     named = {re.sub(r"[\s-]+", "_", header.lower()): table.cells[header] for header in headers}
     classes = [h[:-6] for h in named if h.endswith("_count") and f"{h[:-6]}_m2" in named]

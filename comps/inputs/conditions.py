@@ -66,4 +66,4 @@ def _explained(error: Exception, table: Table) -> str:
             f"{table.name} has no column {missing}. {suggest(missing, table.cells.columns)} Put "
             "a name with spaces in double quotes, and text in single quotes."
         )
-    return f"{reason}. Write one DuckDB condition, with a name that has spaces in double quotes."
+    return f"{reason}. Write one DuckDB condition, such as \"Sale Type\" = 'open market'."

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,8 +21,10 @@ from comps.inputs.grids import (
     header_merit,
     refuse_too_wide,
 )
+from comps.progress import log
 
 _SEPARATORS = ",;\t|"
+_LINES_TO_JUDGE_BY = 30
 _HEAD_BYTES = 2 * MAX_CELL_BYTES
 # With more to choose from, a table's few accents are taken for some other script.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp874"]
@@ -59,7 +62,16 @@ def _read_utf8(name: str, content: bytes) -> Table:
     body = body.with_columns(pl.col(untidy).str.strip_chars().replace("", None))
     if quoted:
         _refuse_swallowed_rows(name, body, header)
-    return grid_table(name, header.cells, header.row, _mark_shifted_rows(body, content, header))
+    table = grid_table(name, header.cells, header.row, _mark_shifted_rows(body, content, header))
+    return replace(table, cut_row=header.row + body.height) if _is_cut(content, header) else table
+
+
+def _is_cut(content: bytes, header: _Header) -> bool:
+    """The last line has no end and too few cells, though the many lines before it have all."""
+    *before, last = content[-_HEAD_BYTES:].split(b"\n")[-_LINES_TO_JUDGE_BY:]
+    separator, needed = header.separator.encode(), len(header.cells) - 1
+    regular = sum(line.count(separator) >= needed for line in before) == _LINES_TO_JUDGE_BY - 1
+    return regular and bool(last) and last.count(separator) < needed
 
 
 def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
@@ -70,9 +82,10 @@ def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
             raise CompsError(
                 f"{name}: not a table that comps reads. If it is text, name --encoding."
             )
-        encoding = match.encoding
+        if not (encoding := match.encoding).startswith("utf"):
+            log.info(f"{name} is read as {encoding}. If its text looks wrong, name --encoding.")
     # polars checks UTF-8 as it parses, which saves two copies of a large file.
-    return content if encoding == "utf_8" else content.decode(encoding).encode()
+    return content if codecs.lookup(encoding).name == "utf-8" else content.decode(encoding).encode()
 
 
 def _find_header(name: str, head: str) -> _Header:

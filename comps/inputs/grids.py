@@ -27,6 +27,11 @@ class Table:
     rows: pl.Series
     overflowing: pl.Series
     stated_decimal: str | None = None
+    cut_row: int | None = None
+
+    def misshapen(self) -> dict[str, pl.Series]:
+        cut = self.rows.eq_missing(self.cut_row)
+        return {"more cells than columns": self.overflowing, "the file ends within it": cut}
 
     @cached_property
     def decimal(self) -> str:

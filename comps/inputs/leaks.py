@@ -24,7 +24,10 @@ _PRICE_WORDS = re.compile(r"price|prix|pre[cç]|value|[$€£฿/]|\bper\b|pp?sf
 
 def find_leaks(sales: pl.DataFrame, schema: Schema) -> dict[str, str]:
     """Each leaking attribute, with how it gives the price."""
-    sample = sales.gather_every(sales.height // _SAMPLE + 1)
+    # By content, so that the order of the rows cannot change the verdict.
+    keys = sales.select("lat", "lon", "price").hash_rows().to_numpy()
+    rows = np.argpartition(keys, min(_SAMPLE, len(keys)) - 1)[:_SAMPLE]
+    sample = sales[rows[np.argsort(keys[rows])]]
     price, area = sample["price"].to_numpy(), schema.headers.get("land_area")
     if _is_constant(np.log(price)):
         return {}

@@ -22,7 +22,7 @@ MIN_SALES = 50
 
 @dataclass(frozen=True)
 class Market:
-    """Usable sales and parcels, and the rows that were not usable.
+    """Usable sales and parcels, in the order of their files, and the rows that were not usable.
 
     Sales have `sale_id`, `parcel_id`, `lat`, `lon`, `date`, `price` (a total), `source_row` and the
     attributes. Parcels have `parcel_id`, `lat`, `lon`, `source_row` and the attributes. `leaks`
@@ -115,7 +115,8 @@ def _report(layout: Layout, market: Market) -> None:
     table, schema = layout.sales.table, market.schema
     log.info(f"{table.name}: {market.sales.height:,} usable sales of {table.cells.height:,} rows.")
     for file, reason, count in _rejections(market):
-        log.warning(f"  {file}: {count:,} rejected: {reason}")
+        say = log.info if reason == "excluded by --where" else log.warning
+        say(f"  {file}: {count:,} rejected: {reason}")
     if not schema.dated:
         log.warning(f"{table.name} has no date column, so prices are not adjusted for market time.")
     if schema.per_area:

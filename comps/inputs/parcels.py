@@ -19,7 +19,7 @@ def join_parcels(
         )
     parcel_rows = _borrow(parcel_rows, rows, [])
     checks = {
-        "more cells than columns": parcels.table.overflowing,
+        **parcels.table.misshapen(),
         "no parcel id": parcel_rows["parcel_id"].is_null(),
         "no position": parcel_rows["lat"].is_null(),
         "duplicate": rejections.again(parcel_rows, "parcel_id"),
@@ -28,9 +28,9 @@ def join_parcels(
         parcels.table, parcel_rows, checks | rejections.long_ids(parcel_rows)
     )
     if lacking := [name for name in parcels.columns if name not in sales.columns]:
-        log.warning(
-            f"The sales lack {', '.join(lacking)}, so the parcels' present values stand in."
-        )
+        log.info(f"The sales lack {', '.join(lacking)}, so the parcels' present values stand in.")
+    if unlisted := [name for name in sales.columns if name not in parcels.columns]:
+        log.info(f"The parcels lack {', '.join(unlisted)}, so their last sales' values stand in.")
     return _borrow(rows, usable, lacking), usable, listing
 
 

@@ -25,7 +25,7 @@ def check_sales(
     # Deeds come first: with its other rows rejected, one part would pass for the whole.
     rows, parts = _parts_of_deeds(sales, rows, schema, unit_prices)
     checks: Checks = {
-        "more cells than columns": table.overflowing,
+        **table.misshapen(),
         **excluded,
         "no price": rows["price"].is_null(),
         **parts,

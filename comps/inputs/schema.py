@@ -14,7 +14,7 @@ NUMBER, CATEGORY, TEXT = "number", "category", "text"
 RESERVED = (
     *("market_time", "location", "imagery", "sale_specific"),
     *("sale_id", "parcel_id", "lat", "lon", "date", "price", "source_row", "file_row_number"),
-    *("h3_cell", "embedding", "model_value", "suspect"),
+    *("h3_cell", "embedding", "model_value", "suspect", "has_image", "in_parcels_file"),
 )
 
 
@@ -50,6 +50,10 @@ class Schema:
     def dated(self) -> bool:
         return "date" in self.headers
 
+    def today(self, last_sale_day: int) -> int:
+        """The default valuation date. In an undated market every day is 0."""
+        return last_sale_day + self.dated
+
     @cached_property
     def modelled(self) -> list[Attribute]:
         return [attribute for attribute in self.attributes if attribute.kind != TEXT]
@@ -58,6 +62,13 @@ class Schema:
     def columns(self) -> dict[str, int]:
         """Where each modelled attribute stands among them."""
         return {attribute.name: at for at, attribute in enumerate(self.modelled)}
+
+    @cached_property
+    def addition_columns(self) -> list[tuple[int, int]]:
+        """Those of the count and the area of each class of addition."""
+        areas = {name: self.columns.get(f"{name[:-6]}_m2") for name in self.columns}
+        counts = (name for name in self.columns if name.endswith("_count"))
+        return [(self.columns[n], area) for n in counts if (area := areas[n]) is not None]
 
     @property
     def area_column(self) -> int | None:

@@ -24,7 +24,7 @@ def read_subjects(table: Table, schema: Schema, reading: Reading) -> tuple[Subje
     """The subjects, and the columns that say nothing to the model, such as a loan number."""
     table = replace(table, stated_decimal=reading.decimal)
     cells, count, roles = table.cells, table.cells.height, _roles(table, schema, reading)
-    faults = {"more cells than columns": table.overflowing}
+    faults = table.misshapen()
     lat, lon = read_positions(table, roles, reading.crs)
     if "lat" in roles:
         faults["bad position"] = unreadable(cells[roles["lat"]], lat)

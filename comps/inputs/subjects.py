@@ -85,6 +85,8 @@ def _degrees(name: str, given: Any) -> float | None:
 def typed_day(as_of: date | str) -> int:
     if isinstance(as_of, date):
         return cells.day_number(as_of.date() if isinstance(as_of, datetime) else as_of)
+    if cells.fold(str(as_of)) == "today":
+        return cells.day_number(date.today())
     readings = {cells.parse_date(str(as_of), day_first=first) for first in (True, False)}
     match [reading for reading in readings if reading is not None]:
         case [only]:

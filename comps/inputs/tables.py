@@ -35,7 +35,7 @@ def read_table(
         table = _from_file(split_part(source, name), encoding, crs)
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):
         table = frame_table(name, source.lazy().collect())
-    elif type(source).__module__.startswith(("pandas", "geopandas")):
+    elif type(source).__module__.startswith(("pandas", "geopandas")) and source.ndim == 2:
         source = source.reset_index() if any(source.index.names) else source
         crs = crs or (str(source.crs) if getattr(source, "crs", None) else None)
         table = frame_table(name, pl.DataFrame([_from_pandas(*item) for item in source.items()]))

@@ -16,6 +16,10 @@ from pyproj.exceptions import CRSError
 
 from comps.errors import CompsError
 from comps.inputs.parts import Part, choose_part, split_part
+from comps.inputs.projections import DEGREES
+
+# GDAL's remarks on winding order and repeated ids are nothing to act on.
+warnings.filterwarnings("ignore", module="pyogrio")
 
 
 class Features(NamedTuple):
@@ -41,16 +45,13 @@ def read_layer(
         if path.suffix.lower().endswith("parquet"):
             return path.name, _geoparquet(path)
         source = str(path.resolve()) if folder is None else f"/vsizip/{path.resolve()}/{folder}"
-        with warnings.catch_warnings():
-            # GDAL's remarks on winding order and repeated ids are nothing to act on.
-            warnings.simplefilter("ignore")
-            listed = pyogrio.list_layers(source)
-            layers = [name for name, shape in listed if shape or part.wanted] or list(listed[:, 0])
-            layer = choose_part(part, "layer", layers, lambda layer: _headers(source, layer))
-            if not part.purpose and not dict(listed)[layer]:
-                raise CompsError(f"{path.name} has no geometry.")
-            encoding = encoding if folder is not None or path.suffix.lower() == ".shp" else None
-            features = _ogr(source, layer, encoding)
+        listed = pyogrio.list_layers(source)
+        layers = [name for name, shape in listed if shape or part.wanted] or list(listed[:, 0])
+        layer = choose_part(part, "layer", layers, lambda layer: _headers(source, layer))
+        if not part.purpose and not dict(listed)[layer]:
+            raise CompsError(f"{path.name} has no geometry.")
+        encoding = encoding if folder is not None or path.suffix.lower() == ".shp" else None
+        features = _ogr(source, layer, encoding)
         if path.suffix.lower() in (".geojson", ".json"):
             _refuse_skipped_features(path, len(features.shapes))
         return path.name + f"#{layer}" * (len(layers) > 1), features
@@ -101,7 +102,7 @@ def _geoparquet(path: Path) -> Features:
         raise CompsError(f"{path.name} is Parquet with no geometry.")
     geo = json.loads(metadata["geo"])
     name, frame = geo["primary_column"], pl.read_parquet(path, glob=False)
-    crs = geo["columns"][name].get("crs", "EPSG:4326")
+    crs = geo["columns"][name].get("crs", DEGREES)
     if geo["columns"][name].get("encoding", "WKB") != "WKB":
         raise CompsError(f"{path.name}: its geometry is not in WKB. Export it with that encoding.")
     shapes = shapely.from_wkb(np.array(frame[name].to_list(), object), on_invalid="fix")

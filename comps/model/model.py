@@ -51,14 +51,16 @@ def misfit(model: Model, schema: Schema, settings: Settings, sales: Properties) 
     Their attributes must be in the order of the model's schema.
     """
 
-    def columns(of: Schema) -> tuple[bool, set[tuple[str, str]]]:
-        return of.dated, {(attribute.name, attribute.kind) for attribute in of.modelled}
+    def columns(of: Schema) -> set[tuple[str, object]]:
+        return {("date", of.dated), *((a.name, a.kind) for a in of.modelled)}
 
     def area(of: Schema) -> str | None:
         return of.headers["land_area"] if of.per_area else None
 
-    if columns(model.schema) != columns(schema):
-        return "the columns have changed"
+    if changed_columns := columns(model.schema) ^ columns(schema):
+        return (
+            f"the columns have changed ({', '.join(sorted({c[0] for c in changed_columns})[:8])})"
+        )
     if area(model.schema) != area(schema):
         return "the price basis has changed"
     if changed := settings.retraining_changes(model.settings):

@@ -18,6 +18,7 @@ from rasterio.windows import Window
 
 from comps.errors import CompsError
 from comps.inputs.cells import parse_date
+from comps.inputs.projections import DEGREES
 
 SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".img")
 _DATE_TAGS = ("CAPTURE_DATE", "ACQUISITION_DATE", "ACQUISITIONDATETIME")
@@ -58,7 +59,7 @@ def describe(path: Path) -> Sheet | None:
             tags = {k.upper(): v for k, v in (raster.tags() | raster.tags(ns="IMAGERY")).items()}
             dates = (parse_date(tags[t], day_first=False) for t in _DATE_TAGS if t in tags)
             files = (Path(name).stat() for name in raster.files if Path(name).exists())
-            west, south, east, north = transform_bounds(raster.crs, "EPSG:4326", *raster.bounds)
+            west, south, east, north = transform_bounds(raster.crs, DEGREES, *raster.bounds)
             return Sheet(
                 path=str(path.absolute()),
                 crs=raster.crs.to_wkt(),
@@ -78,6 +79,11 @@ def _bands(raster: Any) -> list[int]:
     if set(_COLOURS) <= set(raster.colorinterp):
         return [raster.colorinterp.index(colour) + 1 for colour in _COLOURS]
     return [1, 2, 3] if raster.count >= 3 else [1, 1, 1]
+
+
+def is_grey(sheet: Sheet) -> bool:
+    raster = _dataset(sheet, threading.get_ident())
+    return raster.count < 3 and raster.colorinterp[0] != ColorInterp.palette
 
 
 def brightest(sheet: Sheet) -> float | None:

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -16,7 +15,7 @@ from comps.errors import CompsError
 from comps.features.properties import NEVER
 from comps.imagery.chips import Place
 from comps.imagery.looks import embedder_for
-from comps.imagery.surveys import UNDATED, Imagery, Survey, in_order_for
+from comps.imagery.surveys import UNDATED, Imagery, Survey, given_picture, in_order_for
 from comps.inputs.cells import day_date
 from comps.progress import log
 from comps.report.maps import Frame
@@ -26,6 +25,8 @@ from comps.store.builds import Build
 _CHIP_PX = 256
 _BACKDROP_PX = 800
 _WIDEST_BACKDROP_M = 20_000  # Beyond this a raster's flat grid and the map's projection part.
+
+Found = TypeVar("Found")
 
 
 class Chip(NamedTuple):
@@ -50,7 +51,7 @@ class Pictures:
         self.embedder = embedder_for(imagery, build.model.settings, (), build.root, build.name)
         self.view = self.embedder.views[0]
 
-    def _read(self, picture: Callable[[], np.ndarray | None]) -> np.ndarray | None:
+    def _read(self, picture: Callable[[], Found]) -> Found | None:
         try:
             return picture()
         except (CompsError, OSError) as error:
@@ -73,7 +74,9 @@ class Pictures:
 
     def chips(self, places: list[Place], given: str | None) -> list[Chip | None]:
         """`given` is a file that shows the first place, and stands in for any survey."""
-        first = [Survey(str(Path(given).resolve()), "chips", UNDATED)] if given else self.photos
+        first = self.photos
+        if given:
+            first = [picture] if (picture := self._read(partial(given_picture, given))) else []
         chips = [self._chip(place, self.photos if at else first) for at, place in enumerate(places)]
         placed = [(chip, chip.frame) for chip in chips if chip and chip.frame]
         for at, detected in detected_in([frame for _, frame in placed], self.root).items():

@@ -75,11 +75,11 @@ def _lists(sales: Properties, cells: np.ndarray) -> np.ndarray:
 
 
 class Grid(NamedTuple):
-    """The shards and their cells. Shard `s` has the cells from `first_cell[s]` to the next's."""
+    """The shards and their lists. Shard `s` has those from `first_list[s]` to the next's."""
 
     shards: Extents
-    cells: Extents
-    first_cell: np.ndarray
+    lists: Extents
+    first_list: np.ndarray
 
 
 class ShardFiles(dict[int, faiss.Index]):
@@ -131,8 +131,8 @@ def build_shards(sales: Properties, cells: np.ndarray, vectors: np.ndarray) -> t
         (vectors[r], _first_id(sales.day[r]) + r, own - own[0])
         for r, own in zip(*(np.split(part, by_region[1:]) for part in (row, lists)), strict=True)
     ]
-    first_cell = np.append(lists[by_region], len(by_list))
-    grid = Grid(_extents(regions, points, by_region), _extents(cells, points, by_list), first_cell)
+    first_list = np.append(lists[by_region], len(by_list))
+    grid = Grid(_extents(regions, points, by_region), _extents(cells, points, by_list), first_list)
     return grid, dict(zip(grid.shards.cell.tolist(), run_tasks(_build_shard, members), strict=True))
 
 
@@ -157,12 +157,12 @@ def search(
     touching, visits = grid.shards.gaps_m(asked.point, slice(None)) <= radius_m, []
     for number in np.flatnonzero(touching.any(axis=0)):
         near = np.flatnonzero(touching[:, number])
-        lists = np.arange(*grid.first_cell[number:][:2])
+        lists = np.arange(*grid.first_list[number:][:2])
         # One ball around all the points rules out most of a large shard's lists at once.
         ball = _extents(near, asked.point[near], np.zeros(1, int))
-        lists = lists[grid.cells.gaps_m(ball.centre, lists)[0] <= radius_m + ball.reach_m]
+        lists = lists[grid.lists.gaps_m(ball.centre, lists)[0] <= radius_m + ball.reach_m]
         if len(lists):
-            visits.append((number, near, lists, grid.cells.gaps_m(asked.point[near], lists)))
+            visits.append((number, near, lists, grid.lists.gaps_m(asked.point[near], lists)))
     first_m = np.full((len(ids), 1), radius_m, float)
     for _, near, _, gaps_m in visits:
         first_m[near] = np.minimum(first_m[near], gaps_m.min(axis=1, keepdims=True).clip(0))
@@ -175,7 +175,7 @@ def search(
             cover = closest if first else ~closest & (gaps_m <= reach_m)
             if (some := cover.any(axis=1)).any():
                 shard, part = shards[int(grid.shards.cell[number])], take(asked, near[some])
-                probes = _probes(cover[some], lists - grid.first_cell[number])
+                probes = _probes(cover[some], lists - grid.first_list[number])
                 found = _search_shard(shard, part.vector, probes, part.before_day, depth)
                 _merge(distance, ids, near[some], *found)
     tied = np.flatnonzero(((distance[:, 1:] == distance[:, :-1]) & (ids[:, 1:] >= 0)).any(axis=1))

@@ -18,7 +18,8 @@ from comps.valuation.register import Register
 
 PARCELS = "parcels"
 LISTED = f"{PARCELS}-listed"
-PRIVATE_FACTS = ("files", "content", "parcel_content")  # Of a manifest: of no use to a reader.
+# Of a manifest: of no use to a reader.
+PRIVATE_FACTS = ("files", "content", "parcel_content", "census")
 SUMMARY = "build.parquet"  # All that pruning leaves of a build.
 
 
@@ -66,5 +67,6 @@ def load_build(root: Path, name: str, *, thorough: bool = False) -> Build:
     model = load_model(root, manifest["model"], thorough=thorough)
     model = model._replace(schema=schema, settings=settings)
     pool = pool._replace(shards=ShardFiles(folder / "shards"))
-    register = Register(sold, load_record(Ledger, folder / LISTED), pool.sales.fold, pool.last_day)
+    today = schema.today(pool.last_day)
+    register = Register(sold, load_record(Ledger, folder / LISTED), pool.sales.fold, today)
     return Build(name, folder, manifest, model, imagery, pool, register)

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from comps.errors import CompsError, DamagedError
+from comps.files import require_writable
 from comps.tasks import in_threads
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUILDS, MODELS, RESULTS = "builds", "models", "results"
 DOOR = "comps.duckdb"
 
@@ -41,8 +42,8 @@ def current_build(root: Path) -> str:
     if build := current(root, BUILDS):
         return build
     raise CompsError(
-        f"There is no index in {root} yet. Run comps build-index SALES.csv, or say where it is "
-        "with --index."
+        f"There is no index in the folder {root.absolute()}. Run comps build-index SALES.csv, "
+        "or say where it is with --index."
     )
 
 
@@ -90,6 +91,7 @@ def build_lock(root: Path) -> Iterator[None]:
     import filelock
 
     root.mkdir(parents=True, exist_ok=True)
+    require_writable(root, "Choose another with --index.")
     try:
         held = filelock.FileLock(root / ".build.lock").acquire(blocking=False)
     except filelock.Timeout:
@@ -121,14 +123,14 @@ def _checksum(path: Path) -> int:
 def write_manifest(folder: Path, facts: dict[str, Any], linked: Mapping[str, list] = {}) -> None:
     """Record the facts, and each file's size, time and checksum.
 
-    `linked` has those of another folder, whose files this one may share by hard links.
+    `linked` has those of the files that are hard links into another folder.
     """
 
     def entry(path: Path) -> tuple[str, list[int]]:
         name, status = path.relative_to(folder).as_posix(), path.stat()
-        if status.st_nlink > 1 and name in linked:
+        if name in linked:
             return name, linked[name]
-        _flush(path)
+        _flush(path)  # Here, so that one file's wait for the disk overlaps another's checksum.
         return name, [status.st_size, status.st_mtime_ns, _checksum(path)]
 
     files = dict(in_threads(entry, sorted(filter(Path.is_file, folder.rglob("*")))))
@@ -145,6 +147,11 @@ def read_manifest(folder: Path, *, thorough: bool = False) -> dict[str, Any]:
             raise CompsError(
                 f"{folder} has format {manifest['format']}, and this comps reads up to "
                 f"{FORMAT_VERSION}. Upgrade comps."
+            )
+        if manifest["format"] < FORMAT_VERSION:
+            raise DamagedError(
+                f"{folder} has format {manifest['format']}, which no release wrote. Run comps "
+                "build-index again."
             )
         for name, (size, written_ns, checksum) in manifest["files"].items():
             status = (path := folder / name).stat()
@@ -171,5 +178,5 @@ def find_build(root: Path, name: str) -> str:
     matching = [build for build in kept_builds(root) if build.startswith(name)]
     if len(matching) != 1:
         problem = f"names {len(matching)} builds" if matching else "is unknown, or has been pruned"
-        raise CompsError(f"The build {name} {problem}. See comps builds list.")
+        raise CompsError(f"In {root}, the build {name} {problem}. See comps builds list.")
     return matching[0]

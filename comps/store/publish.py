@@ -29,8 +29,8 @@ _ROW_GROUP = 8192
 class Draft(NamedTuple):
     """A build that answers from memory, and what else its tables need.
 
-    Its manifest has `model`, `notes`, and digests: `content` of everything, `parcel_content` of
-    what the parcels table rests on.
+    Its manifest has `model`, `notes`, the gate's `census`, and digests: `content` of everything,
+    `parcel_content` of what the parcels table rests on.
     """
 
     build: Build
@@ -79,7 +79,7 @@ def publish_build(draft: Draft, earlier: Build | None, admit: Callable[[], None]
     )
 
     def write(folder: Path) -> None:
-        _write_parcels(draft, earlier, folder)
+        linked = _write_parcels(draft, earlier, folder)
         at_once(
             lambda: _write_table(folder, "sales", tables.sales_table(market, model, pool)),
             lambda: save_record(contents, folder),
@@ -87,11 +87,11 @@ def publish_build(draft: Draft, earlier: Build | None, admit: Callable[[], None]
         )
         for table, rows in small.items():
             _write_table(folder, table, rows)
-        write_manifest(folder, facts | build.manifest, earlier.manifest["files"] if earlier else {})
+        write_manifest(folder, facts | build.manifest, linked)
 
     with staged(root, build.folder) as folder:
         folder.mkdir()
-        at_once(lambda: write(folder), admit)
+        at_once(admit, lambda: write(folder))
         ensure_result_tables(root)
     make_current(root, MODELS, build.manifest["model"])
     make_current(root, BUILDS, build.name)
@@ -105,14 +105,18 @@ def _write_table(folder: Path, table: str, rows: pl.DataFrame) -> None:
     )
 
 
-def _write_parcels(draft: Draft, earlier: Build | None, folder: Path) -> None:
+def _write_parcels(draft: Draft, earlier: Build | None, folder: Path) -> dict[str, list]:
+    """Returns the manifest's entries for the files that it could link instead."""
     (folder / PARCELS).mkdir()
     (folder / LISTED).mkdir()
     if earlier and earlier.manifest["parcel_content"] == draft.build.manifest["parcel_content"]:
+        same = {
+            n: e for n, e in earlier.manifest["files"].items() if n.startswith((PARCELS, LISTED))
+        }
         with suppress(OSError):  # Not every file system has hard links.
-            for name in (name for name in earlier.manifest["files"] if name.startswith(PARCELS)):
+            for name in same:
                 os.link(earlier.folder / name, folder / name)
-            return
+            return same
         for linked in folder.rglob("*.*"):
             linked.unlink()
     known = earlier and load_record(tables.Placed, earlier.folder / PARCELS)
@@ -122,3 +126,4 @@ def _write_parcels(draft: Draft, earlier: Build | None, folder: Path) -> None:
     placed = tables.place_parcels(parcels, draft.build.model, known)
     save_record(placed, folder / PARCELS)
     _write_table(folder, PARCELS, tables.parcels_table(draft.market, parcels.image, placed))
+    return {}

@@ -82,11 +82,26 @@ def _frame(columns: dict[str, object], types: Columns) -> pl.DataFrame:
     )
 
 
+def _unlike_any_sale(batch: Batch, build: Build) -> dict[int, str]:
+    rows, model = np.flatnonzero(batch.valuations.status == Status.UNLIKE_ANY_SALE), build.model
+    if not len(rows):
+        return {}
+    blamed = model.familiar.strangest(
+        batch.subjects.properties.attributes[rows], model.tower.scaling
+    )
+    names = (model.schema.modelled[column].name for column in blamed)
+    return {
+        row: f"{name} is far beyond every sale's"
+        for row, name in zip(rows.tolist(), names, strict=True)
+    }
+
+
 def valuation_rows(
     asked: Subjects, batch: Batch, others: pl.DataFrame, first: int, run: str, build: Build
 ) -> pl.DataFrame:
     """`first` is the number of the batch's first subject, and `others` its passed-through cells."""
     own, valued, area = batch.subjects.properties, batch.valuations, build.model.tower.area_column
+    problems = asked.problems | _unlike_any_sale(batch, build)
     kinds, kind = np.unique(valued.flags, return_inverse=True)
     with np.errstate(invalid="ignore", divide="ignore"):
         per_area = valued.value / np.exp(log_area(own.attributes, area))
@@ -106,7 +121,7 @@ def valuation_rows(
         "n_comps": (valued.comparables.row >= 0).sum(axis=1),
         "has_image": has_image(own.image),
         "status": pl.Series([status.name.lower() for status in Status]).gather(valued.status),
-        "problem": pl.Series([asked.problems.get(at) for at in range(len(asked))], dtype=pl.String),
+        "problem": pl.Series([problems.get(at) for at in range(len(asked))], dtype=pl.String),
         "attributes_from": pl.Series([attributes_from(k) for k in kinds.tolist()]).gather(kind),
         "flags": pl.Series([" ".join(flag_names(k)) for k in kinds.tolist()]).gather(kind),
         "run": run,

@@ -65,7 +65,7 @@ def sales_table(market: Market, model: Model, pool: Pool) -> pl.DataFrame:
 def parcels_table(market: Market, image: np.ndarray, placed: Placed) -> pl.DataFrame:
     names = (attribute.name for attribute in market.schema.attributes)
     indexed = _indexed(placed.cell, image, placed.embedding)
-    return market.parcels.select("parcel_id", "lat", "lon", *names, **indexed)
+    return market.parcels.select("parcel_id", "lat", "lon", *names, "in_parcels_file", **indexed)
 
 
 def market_table(pool: Pool) -> pl.DataFrame:

@@ -89,7 +89,10 @@ def _rows(sale_ids: Sequence[str], pool: Pool) -> tuple[int, ...]:
         raise CompsError(f"At most {_MOST_NAMED_SALES} sales can be pinned, or excluded.")
     rows = [np.flatnonzero(pool.sales.sale_id == name.strip().encode())[:1] for name in wanted]
     for name in (name for name, row in zip(wanted, rows, strict=True) if not len(row)):
-        raise CompsError(f"The index has no sale {name}. Give a sale_id as the sales table has it.")
+        raise CompsError(
+            f"The index has no sale {name}. Give one id at a time, spelt as in the sale column of "
+            "an answer. A row that was not usable is in the rejected_rows table."
+        )
     return tuple(dict.fromkeys(int(row[0]) for row in rows))
 
 

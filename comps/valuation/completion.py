@@ -15,6 +15,7 @@ from comps.features.properties import (
     id_keys,
     take,
 )
+from comps.inputs.schema import Schema
 from comps.inputs.subjects import NO_DAY, Subjects
 from comps.model.model import Model
 from comps.valuation.flags import Flag, combine
@@ -47,9 +48,8 @@ class Completed(NamedTuple):
 def complete(
     subjects: Subjects, model: Model, register: Register, *, later_sales: bool
 ) -> Completed:
-    dated, last_day = model.schema.dated, register.last_day
-    day = np.where(subjects.day == NO_DAY, last_day + 1, subjects.day)
-    day = day if dated else np.zeros_like(day)
+    dated, today = model.schema.dated, register.today
+    day = np.where((subjects.day == NO_DAY) | (not dated), today, subjects.day)
     key, fold, flags = _identify(subjects, register)
     known, (_, stored_id, stored) = register.as_known(key, day)
 
@@ -57,15 +57,16 @@ def complete(
     lat = np.where(unplaced, stored.lat, subjects.lat)
     lon = np.where(unplaced, stored.lon, subjects.lon)
     apart = np.linalg.norm(latlon_to_xyz(lat, lon) - latlon_to_xyz(stored.lat, stored.lon), axis=1)
-    lent = known[:, None] & np.isnan(subjects.attributes) & np.isfinite(stored.attributes)
-    attributes = np.where(lent, stored.attributes, subjects.attributes)
+    given, lendable = _with_additions_agreeing(subjects.attributes, stored.attributes, model.schema)
+    lent = known[:, None] & np.isnan(given) & np.isfinite(lendable)
+    attributes = np.where(lent, lendable, given)
     properties = Properties(lat, lon, day, attributes, np.where(known[:, None], stored.image, 0))
 
     gaps, variance, placed = np.isnan(attributes), np.zeros(len(day)), np.isfinite(lat)
     attributes[placed], variance[placed] = model.typical.fill(
         take(properties, placed), model.tower.scaling
     )
-    guessed = gaps & np.isfinite(attributes)
+    guessed = gaps & np.isfinite(attributes) & model.typical.varies
     blank = gaps.all(axis=1) & guessed.any(axis=1)
     in_the_past = day <= model.last_day
     flags |= combine(
@@ -76,8 +77,8 @@ def complete(
             Flag.TYPICAL_PROPERTY: blank,
             Flag.PARCEL_ELSEWHERE: known & (apart > _ELSEWHERE_M),
             Flag.NEW_CATEGORY: subjects.new_category.any(axis=1),
-            Flag.RETROSPECTIVE: dated & (day <= last_day),
-            Flag.LATER_SALES: dated & later_sales & (day <= last_day),
+            Flag.RETROSPECTIVE: day < today,
+            Flag.LATER_SALES: later_sales & (day < today),
             Flag.UNDATED: np.full(len(day), not dated),
         }
     )
@@ -106,7 +107,7 @@ def held_out(sales: Sales, model: Model, *, later_sales: bool = False) -> Comple
         parcel_id=sales.parcel_id,
         fold=np.full(count, NO_FOLD),
         lent=np.zeros(attributes.shape, bool),
-        guessed=np.isnan(properties.attributes) & np.isfinite(attributes),
+        guessed=np.isnan(properties.attributes) & np.isfinite(attributes) & model.typical.varies,
         guess_variance=variance,
         flags=np.zeros(count, int),
     )
@@ -138,6 +139,17 @@ def _identify(subjects: Subjects, register: Register) -> tuple[np.ndarray, np.nd
 
 def _could_be(given: np.ndarray, stored: np.ndarray) -> np.ndarray:
     """A point a little off a parcel's own means that parcel, unless it describes another home."""
-    count = np.isfinite(given).sum(axis=1)
     differing = (np.abs(given - stored) > 0).sum(axis=1)
-    return (differing <= count // 6) | (2 * count < given.shape[1])
+    return differing <= np.maximum(1, np.isfinite(given).sum(axis=1) // 6)
+
+
+def _with_additions_agreeing(
+    given: np.ndarray, stored: np.ndarray, schema: Schema
+) -> tuple[np.ndarray, np.ndarray]:
+    """A count of none has no area, and a count of some does not borrow an area of none."""
+    given, stored = given.copy(), stored.copy()
+    for pair in schema.addition_columns:
+        for one, other in (pair, pair[::-1]):
+            given[(given[:, one] == 0) & np.isnan(given[:, other]), other] = 0
+            stored[(given[:, one] > 0) & (stored[:, other] == 0), other] = np.nan
+    return given, stored

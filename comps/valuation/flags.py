@@ -57,9 +57,9 @@ MEANINGS = {
     "its attributes and their units.",
     Flag.FAR_AHEAD: "The valuation date is over 18 months after the latest sale. The market is "
     "taken to stand still after those, and the range is wider.",
-    Flag.SUSPECT_COMPARABLE: "For want of others, a sale with a suspect price is shown. All that "
-    "is odd in its price is discounted.",
-    Flag.UNADJUSTED: "Source method: prices are averaged as paid, without adjustment.",
+    Flag.SUSPECT_COMPARABLE: "A sale with a suspect price is shown, pinned or for want of others. "
+    "All that is odd in its price is discounted.",
+    Flag.UNADJUSTED: "Prices are averaged as paid, without adjustment (--method source).",
     Flag.NO_IMAGE: "There is no image of the subject, so it is taken to look as its attributes "
     "and place suggest.",
 }

@@ -19,7 +19,7 @@ class Occupants(NamedTuple):
 
 
 class Register(NamedTuple):
-    """The sales, and the parcels as listed today, which is the day after `last_day`.
+    """The sales, and the parcels as listed `today`, the default valuation date.
 
     They are kept apart so that a night of new sales leaves the far longer list as it is. That list
     may be empty. `fold` is each sale's, in the pool's order, as the `source` of `sold` counts them.
@@ -28,23 +28,23 @@ class Register(NamedTuple):
     sold: Ledger
     listed: Ledger
     fold: np.ndarray
-    last_day: int
+    today: int
 
     def as_known(self, key: np.ndarray, day: np.ndarray) -> tuple[np.ndarray, Records]:
         """Which parcels are known, and each one's last record up to the day, or else its first."""
         sale, row = self.sold.record_on(key, day), self.listed.record_on(key, day)
         was_sold, found = sale != NOT_FOUND, take(self.sold.records, sale)
-        today = (row != NOT_FOUND) & (~was_sold | (day > self.last_day))
-        if not today.any():
+        current = (row != NOT_FOUND) & (~was_sold | (day >= self.today))
+        if not current.any():
             return was_sold, found
         listed, stored = take(self.listed.records, row), found.properties
         gaps = np.isnan(listed.properties.attributes) & was_sold[:, None]
         listed.properties.attributes[gaps] = stored.attributes[gaps]
-        listed.properties.day[:] = self.last_day + 1
+        listed.properties.day[:] = self.today
         for part, newer in zip(stored, listed.properties, strict=True):
-            part[today] = newer[today]
-        ids = np.where(today, listed.parcel_id, found.parcel_id)
-        return was_sold | today, Records(key, ids, stored)
+            part[current] = newer[current]
+        ids = np.where(current, listed.parcel_id, found.parcel_id)
+        return was_sold | current, Records(key, ids, stored)
 
     def fold_of(self, key: np.ndarray) -> np.ndarray:
         """NO_FOLD for a parcel that never sold."""

@@ -4,7 +4,8 @@
 WITH valuation AS (
     FROM valuations
     WHERE parcel_id = coalesce(getvariable('parcel'), error('Name the parcel.'))::VARCHAR
-        AND run = coalesce(getvariable('run'), run)
+        -- A later build than the current one has been rolled back.
+        AND coalesce(run = getvariable('run'), build <= (SELECT build FROM builds WHERE is_current))
     -- An id starts with its time, and that of a roll has "roll-" in front.
     ORDER BY replace(run, 'roll-', '') DESC, subject
     LIMIT 1

@@ -3,7 +3,10 @@
 --   run: the later roll. By default, the latest.
 --   since: the earlier roll. By default, the one before.
 WITH rolls AS (
-    SELECT DISTINCT run FROM valuations WHERE starts_with(run, 'roll-')
+    SELECT DISTINCT run
+    FROM valuations
+    -- A later build than the current one has been rolled back.
+    WHERE starts_with(run, 'roll-') AND build <= (SELECT build FROM builds WHERE is_current)
 ),
 
 later AS (

@@ -5,8 +5,8 @@ WITH loans AS (
     SELECT
         *,
         -- As a map, since a JSON path would misread a header with a dot or a slash in it.
-        trim((other_columns::JSON::MAP(VARCHAR, VARCHAR))[coalesce(getvariable('loan'), 'loan_amount')])
-            AS written,
+        other_columns::JSON::MAP(VARCHAR, VARCHAR) AS cells,
+        trim(cells[coalesce(getvariable('loan'), 'loan_amount')], ' $€£฿') AS written,
         CASE
             WHEN regexp_full_match(written, '\d{1,3}(,\d{3})+(\.\d+)?') THEN replace(written, ',', '')
             -- 250.000 may mean either of two amounts, so it is listed as not read.

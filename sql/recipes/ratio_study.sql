@@ -1,15 +1,29 @@
 -- The IAAO ratio study of stored values against the prices that were passed through with them.
 --   price: the subjects' column of prices, in plain digits. By default, price.
---   by: another passed-through column, to study each of its groups. By default, none.
+--   by: a passed-through column, or one of parcels, to study each of its groups. By default, none.
 --   run: a run of comps value. By default, the latest.
-WITH sold AS (
+WITH attributes AS (
+    SELECT parcel_id, to_json(parcels)::MAP(VARCHAR, VARCHAR) AS of_parcel
+    FROM (SELECT * EXCLUDE (embedding) FROM parcels) AS parcels
+    WHERE getvariable('by') IS NOT NULL
+),
+
+sold AS (
     SELECT
         value,
         -- As a map, since a JSON path would misread a header with a dot or a slash in it.
         other_columns::JSON::MAP(VARCHAR, VARCHAR) AS cells,
-        TRY_CAST(cells[coalesce(getvariable('price'), 'price')] AS DOUBLE) AS price,
-        if(getvariable('by') IS NULL, 'all', cells[getvariable('by')::VARCHAR]) AS label
+        coalesce(getvariable('price'), 'price') AS header,
+        if(
+            map_contains(cells, header),
+            TRY_CAST(cells[header] AS DOUBLE),
+            error(format('The run has no column {}. Set price to one of {}.', header,
+                coalesce(map_keys(cells), [])))
+        ) AS price,
+        getvariable('by')::VARCHAR AS grouped,
+        if(grouped IS NULL, 'all', coalesce(cells[grouped], of_parcel[grouped])) AS label
     FROM valuations
+    LEFT JOIN attributes USING (parcel_id)
     WHERE run = coalesce(
         getvariable('run'), (SELECT max(run) FROM valuations WHERE NOT starts_with(run, 'roll-'))
     )

@@ -14,6 +14,7 @@ from additions.scenes import (
     box,
     degrees,
     survey,
+    write_labels,
     write_shapes,
     write_sheet,
 )
@@ -43,6 +44,16 @@ def paint(monkeypatch):
 def model(tmp_path, paint):
     save_model(tmp_path / "model", ModelCard("light", ["pool", "shed"], 0.25, 96), {})
     return tmp_path / "model"
+
+
+def test_detections_replace_earlier_ones_but_never_labels(model, tmp_path):
+    sheet = write_sheet(tmp_path / "s.tif", objects := [("pool", box(10, 10, 8))])
+    labels = write_labels(tmp_path / "labels.gpkg", objects)
+    drawn = labels.read_bytes()
+    with pytest.raises(CompsError, match="other than detections"):
+        additions.detect(sheet, model, labels)
+    assert labels.read_bytes() == drawn
+    assert [len(additions.detect(sheet, model, tmp_path / "a.gpkg")) for _ in range(2)] == [1, 1]
 
 
 def assert_each_once_and_whole(found, objects):

@@ -76,6 +76,12 @@ def test_labels_elsewhere_and_foreign_files_are_refused(files, tmp_path):
         additions.evaluate(files[0], write_labels(tmp_path / "far.gpkg", LABELS[-1:]))
     with pytest.raises(CompsError, match="record of the ground seen"):
         additions.evaluate(files[1], files[1])
+    with pytest.raises(CompsError, match="labels are of swimming pool"):
+        renamed = [("swimming pool", LABELS[0][1])]
+        additions.evaluate(files[0], write_labels(tmp_path / "renamed.gpkg", renamed))
+    with pytest.raises(CompsError, match="outside --images"):
+        elsewhere = write_sheet(tmp_path / "far.tif", [], x=900)
+        additions.evaluate(*files, images=elsewhere, contact_sheet=tmp_path / "c.png")
 
 
 def test_the_threshold_falls_between_false_alarms_and_hits():

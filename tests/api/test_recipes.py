@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -43,11 +44,12 @@ def test_the_comparables_of_a_parcel_are_those_of_its_latest_valuation(stored):
 
 def test_values_by_area_add_up(stored):
     index, _, valued = stored
-    found = index.recipe("values_by_area", {"area": "wall"})
+    found = index.recipe("values_by_area", {"area": "wall", "run": valued["run"][0]})
     parcels = index.sql("SELECT parcel_id, wall FROM parcels")
     expected = valued.join(parcels, "parcel_id", "left").group_by("wall").agg(pl.median("value"))
     assert dict(found["area", "median_value"].rows()) == pytest.approx(dict(expected.rows()))
-    by_cell = index.recipe("values_by_area", {"run": f"roll-{index.info()['build']}"})
+    by_cell = index.recipe("values_by_area")
+    assert set(by_cell["run"]) == {f"roll-{index.info()['build']}"}
     assert by_cell["subjects"].sum() == parcels.height and by_cell["area"].null_count() == 0
 
 
@@ -74,6 +76,22 @@ def test_the_ratio_study_agrees_with_the_evaluation(stored, by):
             assert row[name] == pytest.approx(statistic, abs=0.0051 if name == "cod" else 0.000051)
 
 
+def test_the_ratio_study_groups_by_a_parcels_column_and_names_a_missing_one(stored):
+    index = stored[0]
+    assert set(index.recipe("ratio_study", {"by": "wall"})["label"]) >= {"brick"}
+    with pytest.raises(comps.CompsError, match=r"no column Amount.*loan_amount"):
+        index.recipe("ratio_study", {"price": "Amount"})
+
+
+def test_a_roll_that_was_rolled_back_is_passed_over(stored, tmp_path):
+    path = shutil.copytree(stored[0].path, tmp_path / "index")
+    roll, index = f"roll-{comps.History(path).roll_back()}", comps.Index(path)
+    parcel = index.sql("SELECT min(parcel_id) FROM parcels").item()
+    assert set(index.recipe("values_by_area")["run"]) == {roll}
+    assert set(index.recipe("comparables_of_parcel", {"parcel": parcel})["run"]) == {roll}
+    assert index.recipe("largest_moves").is_empty()
+
+
 def test_loans_above_the_range_come_largest_excess_first(stored):
     index, book, valued = stored
     excess = np.sort((book["loan_amount"] - valued["high"]).to_numpy())[::-1]
@@ -83,7 +101,7 @@ def test_loans_above_the_range_come_largest_excess_first(stored):
 
 
 def test_a_loan_that_cannot_be_checked_is_listed_not_dropped(own_index):
-    index, amounts = comps.Index(own_index), ["9,000,000", "10", "ask", "250.000", "10"]
+    index, amounts = comps.Index(own_index), ["$9,000,000", "10", "ask", "250.000", "10"]
     parcels = ["P000007"] * 4 + ["nowhere"]
     index.value(pl.DataFrame({"parcel_id": parcels, ODD_HEADER: amounts}))
     assert index.recipe("loans_above_range", {"loan": ODD_HEADER})["subject", "finding"].rows() == [

@@ -8,9 +8,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-import rasterio
 from examples.shell import Shell
-from PIL import Image
 
 import comps
 from comps.additions.detections import write_detections
@@ -46,8 +44,6 @@ def aerial(tmp_path_factory):
     town.write_maps(folder)
     town.write_orthophoto(folder / "orthophoto.tif")
     write_detections(town.true_detections(), folder / "earlier.gpkg")
-    with rasterio.open(folder / "orthophoto.tif") as photo:
-        Image.fromarray(photo.read(2, window=((300, 500), (300, 500)))).save(folder / "home.jpg")
     return folder
 
 
@@ -74,7 +70,7 @@ def test_the_examples_run(page, cli, encoder, request, tmp_path, monkeypatch):
     Path(".venv").symlink_to(sys.prefix)
     small_encoder = ("--encoder", encoder, "--image-px", "32", "--epochs", "3")
     quicker = {
-        "--images .*tif$|--scheduler": small_encoder,
+        "--images orthophoto.tif$|--scheduler": small_encoder,
         "additions train": ("--weights", "none", "--steps", "40", "--batch", "4"),
     }
     with closing(Shell(cli, quicker, ROOT)) as shell:

@@ -62,6 +62,17 @@ def test_an_unknown_counts_as_the_usual_and_not_as_market_time(comparables):
     assert np.mean(moves) == pytest.approx(np.log1p(GROWTH) * np.mean(years), abs=0.035)
 
 
+def test_setting_the_count_of_an_addition_settles_its_area(surveyed):
+    index, _ = surveyed
+
+    def area(stored, asked):
+        parcel = index.sql("SELECT min(parcel_id) FROM parcels WHERE pool_count = ?", [stored])
+        answer = index.query(parcel=parcel.item(), attributes={"pool_count": asked})
+        return answer.subject["attributes"]["pool_m2"]
+
+    assert area(1, 0) == 0 and area(0, 1) != 0
+
+
 def test_not_observed_is_valued_between_none_and_one(surveyed):
     index, _ = surveyed
     unseen = index.query(parcel="P000001")

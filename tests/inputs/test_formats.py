@@ -229,6 +229,13 @@ def test_a_few_western_accents_are_read_as_such(sales, read, save, word, cells):
     assert word in read(save(text.encode("cp1252"))).sales["wall"]
 
 
+def test_a_row_that_the_file_ends_within_is_rejected(sales, read, save):
+    text = sales.write_csv().rstrip("\n")
+    assert read(save(text.encode())).rejected.is_empty()
+    cut = read(save(text.rsplit(",", 3)[0].encode())).rejected
+    assert cut["source_row", "reason"].rows() == [(sales.height + 1, "the file ends within it")]
+
+
 def test_an_accent_far_into_a_file_is_read_or_refused_but_never_mangled(sales, read, save):
     text = (
         sales.write_csv() + "\n" * 300_000 + "S9,P9,41.2,-96.6,2024-05-02,300000,1,1,1,1,1,1,béton"

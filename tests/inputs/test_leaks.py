@@ -15,5 +15,5 @@ def test_a_leak_is_found_among_many_columns_despite_gaps_and_wrong_cells(seed, k
     unit_price = price / columns["measure_7"] * random.choice([1, 1.7], 399, p=[0.88, 0.12])
     columns["ppsf"] = np.where(random.random(399) < known_share, unit_price, np.nan)
     schema = Schema({}, [Attribute(name, NUMBER) for name in columns])
-    sales = pl.DataFrame(columns | {"price": price}, nan_to_null=True)
+    sales = pl.DataFrame(columns | {"price": price, "lat": 1.0, "lon": 1.0}, nan_to_null=True)
     assert list(find_leaks(sales, schema)) == ["ppsf"]

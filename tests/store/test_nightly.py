@@ -90,6 +90,28 @@ def test_a_build_that_looks_wrong_is_held_back(spoil, reason, known, rebuild, ow
     assert comps.Index(own_index).query(41.2, -96.6) == before
 
 
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda rows: rows.head(4400), "4,400 rows of the parcels file|there were 5,000"),
+        (lambda rows: rows.with_columns(living_m2=None), "parcels with living_m2 fell"),
+        (lambda rows: rows.rename({"living_m2": "floor_m2"}), "parcels with living_m2 fell"),
+        (lambda rows: rows.with_columns(pl.col("parcel_id") + "-0"), "ids are in the parcels file"),
+    ],
+)
+def test_a_parcels_file_that_looks_wrong_is_held_back(spoil, reason, town, rebuild):
+    with pytest.raises(comps.RefusedError, match=reason):
+        rebuild(parcels=spoil(town.parcels))
+
+
+def test_the_roll_is_the_parcels_file_on_the_lien_date(town, known, rebuild, own_index):
+    listed = town.parcels.filter(pl.col("parcel_id") != known["parcel_id"][0])
+    run = rebuild(parcels=listed, value_roll=True, roll_date="2025-01-01")["roll_run"]
+    roll = comps.Index(own_index).sql("FROM valuations WHERE run = ?", [run])
+    assert set(roll["parcel_id"]) == set(listed["parcel_id"])
+    assert roll["date"].cast(str).unique().to_list() == ["2025-01-01"]
+
+
 def test_the_gate_goes_by_the_last_sound_build(known, rebuild, own_index):
     build = rebuild(known.tail(1990))["build"]
     (own_index / "builds" / build / "arrays.bin").write_bytes(b"")

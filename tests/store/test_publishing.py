@@ -8,7 +8,7 @@ import duckdb
 import polars as pl
 import pytest
 from kills import kill_builds
-from towns import QUICK
+from towns import QUICK, TINY
 
 import comps
 from comps import CompsError
@@ -129,6 +129,14 @@ def test_a_cut_file_is_named_and_a_rebuild_mends_it(own_index, rebuild):
         comps.Index(own_index).query(41.2, -96.6)
     rebuild()
     assert comps.Index(own_index).query(41.2, -96.6).status == "ok"
+
+
+def test_an_older_format_is_built_afresh(own_index, rebuild):
+    for manifest in own_index.glob("*/*/manifest.json"):
+        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 1}))
+    with pytest.raises(CompsError, match=r"format 1.*build-index again"):
+        comps.Index(own_index).query(41.2, -96.6)
+    assert rebuild(settings=TINY)["status"] == "published"
 
 
 def test_a_newer_format_is_refused(own_index):

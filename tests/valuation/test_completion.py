@@ -100,3 +100,40 @@ def test_without_parcel_ids_resales_are_one_parcel_and_sale_ids_lend_nothing(kno
     assert len(answer.history) == 2 and min(comp["distance_m"] for comp in answer.comps) > 0
     namesake = pl.DataFrame({"sale_id": known["sale_id"][:20], "lat": 41.24, "lon": -96.6})
     assert set(comps.Index(tmp_path).value(namesake)["attributes_from"]) == {"typical"}
+
+
+def test_without_dates_a_parcel_is_as_listed_whether_or_not_it_sold(tmp_path):
+    sales, parcels = comps.generate_town(200)
+    parcels = parcels.with_columns(pl.col("living_m2") + 30)
+    comps.build_index(sales.drop("date"), parcels=parcels, index=tmp_path, settings=TINY)
+    sold = parcels["parcel_id"].is_in(sales["parcel_id"].implode())
+    for parcel in (parcels.filter(rows).row(0, named=True) for rows in (sold, ~sold)):
+        answer = comps.Index(tmp_path).query(parcel=parcel["parcel_id"])
+        assert answer.subject["attributes"]["living_m2"] == pytest.approx(parcel["living_m2"])
+        assert "later_attributes" not in answer.flags
+
+
+def test_a_few_attributes_that_fit_no_neighbour_describe_another_home(index, sale):
+    described = {"living_m2": 301, "bedrooms": sale["bedrooms"] + 2}
+    answer = index.query(sale["lat"] + 0.00003, sale["lon"], attributes=described)
+    assert answer.subject["parcel_id"] is None and not answer.history
+    assert "3 m away" in " ".join(index.query(sale["lat"] + 0.00003, sale["lon"]).notes)
+
+
+def test_notes_name_the_attributes_that_are_strange_or_unknown(index, sale):
+    refused = index.query(parcel=sale["parcel_id"], attributes={"year_built": 25})
+    assert refused.status == "unlike_any_sale" and "year_built is 25" in refused.notes[0]
+    subjects = pl.DataFrame({"parcel_id": sale["parcel_id"], "year_built": 25})
+    assert index.value(subjects, store=False)["problem"].item().startswith("year_built is far")
+    partly = index.query(41.2, -96.6, parcel="new", attributes={"living_m2": 140})
+    assert "Unknown: lot_m2" in " ".join(partly.notes)
+
+
+def test_a_constant_is_no_guess_and_one_junk_sale_makes_nothing_usual(known, tmp_path):
+    junk = pl.when(pl.int_range(pl.len()) > 0).then("living_m2").otherwise(1)
+    sales = known.head(300).with_columns(valid=pl.lit("Y"), living_m2=junk)
+    comps.build_index(sales, index=tmp_path, settings=TINY)
+    index, own = comps.Index(tmp_path), known.drop(*ROLES, "address").row(5, named=True)
+    assert index.query(41.2, -96.6, parcel="new", attributes=own).flags == ["unknown_parcel"]
+    tiny = index.query(41.2, -96.6, parcel="new", attributes={"living_m2": 14})
+    assert "unusual_subject" in tiny.flags

@@ -108,7 +108,7 @@ def _sample(embedder: Embedder, places: list[Place], width: int) -> np.ndarray:
             break
     if (count := sum(map(len, found))) < FEWEST_IMAGES:
         raise CompsError(
-            f"Only {count} sales have a usable image, and {FEWEST_IMAGES} are needed. Check that "
+            f"Sales with a usable image: {count}, where {FEWEST_IMAGES} are needed. Check that "
             "the imagery covers the sales, or that the chips are named by parcel id."
         )
     return np.concatenate(found)

@@ -7,9 +7,10 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import polars as pl
+if TYPE_CHECKING:
+    import polars as pl
 
 COMPS = Path(sys.executable).with_name("comps")
 
@@ -44,18 +45,25 @@ def call(work: Callable, *arguments: object, **keywords: object) -> Run:
     return Run(time.perf_counter() - start, math.nan)
 
 
+def peak_mb(process: int | str) -> float:
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
 def usual(runs: Iterable[Run]) -> Run:
     return Run(*map(median, zip(*runs, strict=True)))
 
 
-def read_sales(path: Path) -> pl.DataFrame:
+def read_sales(path: Path) -> "pl.DataFrame":
+    import polars as pl
+
     return pl.read_csv(path, infer_schema_length=None, try_parse_dates=True)
 
 
-def split_by_date(sales: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def split_by_date(sales: "pl.DataFrame") -> tuple["pl.DataFrame", "pl.DataFrame"]:
     """The earliest 80% and the rest. The day on which the cut falls is held out."""
     cutoff = sales["date"].sort()[int(0.8 * sales.height)]
-    return sales.filter(pl.col("date") < cutoff), sales.filter(pl.col("date") >= cutoff)
+    return sales.filter(sales["date"] < cutoff), sales.filter(sales["date"] >= cutoff)
 
 
 def query_arguments(sale: dict) -> dict:

@@ -32,11 +32,12 @@ CLIENTS = 8
 
 
 @contextmanager
-def serving(index: Path) -> Iterator[str]:
+def serving(index: Path) -> Iterator[tuple[str, int]]:
+    """The server's address and process id."""
     command = [COMPS, "serve", "--port", "0", "--index", index]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
-            yield re.search(r"http://(.*?)/", server.stderr.readline())[1]
+            yield re.search(r"http://(.*?)/", server.stderr.readline())[1], server.pid
         finally:
             server.terminate()
 
@@ -120,7 +121,7 @@ def main() -> None:
         )
         parcels = drawn.to_series().to_list()
         time_reports(index, parcels[:9], Path(scratch, "report.html"))
-        with serving(index) as address:
+        with serving(index) as (address, _):
             time_endpoint(index, address, parcels)
             if given.index is None:
                 ask_across_a_rebuild(index, address, parcels, sales_file)

@@ -4,7 +4,9 @@ python benchmarks/speed.py [SHAPE | SALES.csv | imagery]... [--subjects 100000]
 """
 
 import argparse
+import json
 import logging
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -17,11 +19,9 @@ import duckdb
 import numpy as np
 import polars as pl
 from leaf_matching import LeafMatching
-from measuring import COMPS, Run, call, query_arguments, read_sales, run, usual
+from measuring import COMPS, Run, call, peak_mb, query_arguments, read_sales, run, usual
 from serving import post, serving
 from shapes import SHAPES
-
-import comps
 
 # A feature and its interface, what it took, what it stands beside, and what that took.
 Row = tuple[str, Run, str, Run]
@@ -49,6 +49,13 @@ def make_subjects(sales: pl.DataFrame, count: int, *, early: bool = False) -> pl
     return drawn
 
 
+def python_calls(path: Path, asked: list[dict], **more: object) -> dict[str, Run]:
+    given = json.dumps({"index": path, "questions": asked, **more}, default=str)
+    script = [sys.executable, Path(__file__).with_name("calls.py")]
+    printed = subprocess.run(script, input=given, stdout=subprocess.PIPE, text=True, check=True)
+    return {name: Run(*figures) for name, figures in json.loads(printed.stdout).items()}
+
+
 def queries(subjects: pl.DataFrame, sales: pl.DataFrame, path: Path) -> Iterator[Row]:
     rounds = []
     for subject in subjects.head(9).iter_rows(named=True):
@@ -60,62 +67,54 @@ def queries(subjects: pl.DataFrame, sales: pl.DataFrame, path: Path) -> Iterator
     yield "query, CLI", cold, "the imports alone", floor
     yield "report, CLI", reported, "the query alone", cold
 
-    index, asked = comps.Index(path), list(map(query_arguments, subjects.head(200).to_dicts()))
+    asked = list(map(query_arguments, subjects.head(200).to_dicts()))
     with duckdb.connect() as database:
         database.from_arrow(sales).create("sales")
         points = [{"lat": one["lat"], "lon": one["lon"]} for one in asked]
         nearest = usual(call(lambda p=p: database.execute(NEAREST, p).fetchall()) for p in points)
-    warm = usual(call(index.query, **one) for one in asked)
-    yield "query, Python", warm, "the ten nearest in DuckDB", nearest
-    yield (
-        "report, Python",
-        usual(call(index.report, index.query(**a)) for a in asked[:9]),
-        "the query",
-        warm,
-    )
-    with serving(path) as address, closing(HTTPConnection(address)) as client:
+    warm = python_calls(path, asked)
+    yield "query, Python", warm["query"], "the ten nearest in DuckDB", nearest
+    yield "report, Python", warm["report"], "the query", warm["query"]
+    with serving(path) as (address, server), closing(HTTPConnection(address)) as client:
         assert post(client, **asked[0])[0] == 200
-        yield "query, HTTP", usual(call(post, client, **a) for a in asked), "the Python call", warm
+        served = usual(call(post, client, **a) for a in asked)._replace(peak_mb=peak_mb(server))
+        yield "query, HTTP", served, "the Python call", warm["query"]
 
 
 def market(sales: pl.DataFrame, subjects: pl.DataFrame, folder: Path, whole: bool) -> Iterator[Row]:
     file, path, asked = folder / "sales.csv", folder / "index", folder / "subjects.csv"
     sales.write_csv(file)
     subjects.write_csv(asked)
-    reading, peer = (
-        python(f"import polars; polars.read_csv({str(file)!r}, infer_schema=False)"),
-        LeafMatching(sales),
-    )
-    build, fitting = (COMPS, "build-index", file, "--index", path), Run(peer.fitting_s, np.nan)
+    reading = python(f"import polars; polars.read_csv({str(file)!r}, infer_schema=False)")
+    build, peer = (COMPS, "build-index", file, "--index", path), LeafMatching(sales)
     yield "inspect, CLI", run(COMPS, "inspect", file), "polars.read_csv", reading
-    yield "train and build, CLI", (trained := run(*build)), "1,500 LightGBM trees", fitting
+    trained = run(*build)
+    yield "train and build, CLI", trained, "1,500 LightGBM trees", Run(peer.fitting_s, np.nan)
     yield "unchanged night, CLI", run(*build), "polars.read_csv", reading
     yield from queries(subjects, sales, path)
+
     matching = Run(subjects.height / peer.subjects_per_second(), np.nan)
     valued = run(COMPS, "value", asked, "--index", path, "--out", folder / "values.csv")
     yield f"value {subjects.height:,}, CLI", valued, "leaf matching", matching
-    index = comps.Index(path)
-    yield (
-        f"value {subjects.height:,}, Python",
-        call(index.value, subjects),
-        "leaf matching",
-        matching,
-    )
+    one = [query_arguments(subjects.row(0, named=True))]
+    calls = python_calls(path, one, subjects=asked, sql=BY_RUN)
+    yield f"value {subjects.height:,}, Python", calls["value"], "leaf matching", matching
     door = f"import duckdb; duckdb.connect('{path}/comps.duckdb', True).sql('{BY_RUN}').show()"
-    yield (
-        "SQL, CLI",
-        run(COMPS, "sql", BY_RUN, "--index", path),
-        "a bare DuckDB client",
-        python(door),
-    )
+    client = usual(python(door) for _ in range(3))
+    sql = (COMPS, "sql", "--index", path)
+    yield "SQL, CLI", usual(run(*sql, BY_RUN) for _ in range(3)), "a bare DuckDB client", client
+    yield "SQL, Python", calls["sql"], "a bare DuckDB client", client
     if whole:
+        yield "a recipe, CLI", run(*sql, "--recipe=values_by_area"), "a bare DuckDB client", client
         verifying = run(COMPS, "builds", "verify", "--index", path)
         yield "verify, CLI", verifying, "the imports alone", python(IMPORTS)
         yield "evaluate, CLI", run(COMPS, "evaluate", file, "--index", path), "training", trained
+        tuning = run(COMPS, "tune", file, "--minutes=0", "--index", path, "--out", path / "t.toml")
+        yield "a trial of tune, CLI", tuning, "training", trained
 
 
 def aerial(folder: Path) -> Iterator[Row]:
-    """The peers of these two take minutes, and stand in imagery.py and detection.py."""
+    """The peers of embedding and detection take minutes, and stand in their own benchmarks."""
     from comps.demo.aerial_town import generate_aerial_town
 
     (town := generate_aerial_town(600)).write_maps(folder)
@@ -124,16 +123,19 @@ def aerial(folder: Path) -> Iterator[Row]:
     build = (COMPS, "build-index", file, "--index", folder / "index")
     blind = run(*build)
     yield "build with imagery, CLI", run(*build, "--images", photo), "the build without", blind
-    taught = ("--labels", folder / "labels.gpkg", "--area", folder / "labelled.gpkg")
-    run(COMPS, "additions", "train", photo, *taught, "--steps=60", "--out", folder / "model")
-    detect = ("detect", photo, "--model", folder / "model", "--out", folder / "found.gpkg")
     reading = python(f"import rasterio; rasterio.open({str(photo)!r}).read()")
-    yield (
-        "additions detect, CLI",
-        run(COMPS, "additions", *detect, "--no-store"),
-        "reading the raster",
-        reading,
-    )
+    model, found, labels = folder / "model", folder / "found.gpkg", folder / "labels.gpkg"
+    commands = {
+        "train": (photo, "--labels", labels, "--area", folder / "labelled.gpkg", "--steps=60"),
+        "detect": (photo, "--model", model, "--out", found, "--no-store"),
+        "evaluate": (found, "--labels", labels),
+        "attributes": (found, "--parcels", folder / "lots.gpkg", "--out", folder / "found.csv"),
+        "changes": (found, found, "--out", folder / "new.gpkg"),
+    }
+    commands["train"] += ("--out", model)
+    for name, words in commands.items():
+        took = run(COMPS, "additions", name, *words)
+        yield f"additions {name}, CLI", took, "reading the raster", reading
 
 
 def show(rows: Iterator[Row]) -> None:
@@ -141,7 +143,7 @@ def show(rows: Iterator[Row]) -> None:
         memory = "" if np.isnan(ours.peak_mb) else f"{ours.peak_mb:,.0f} MB"
         ratio = ours.seconds / theirs.seconds
         print(
-            f"  {feature:24}{ours.seconds:9.4f} s {memory:>9} {ratio:7.2f} x {beside} "
+            f"  {feature:26}{ours.seconds:9.4f} s {memory:>9} {ratio:7.2f} x {beside} "
             f"({theirs.seconds:.4f} s)",
             flush=True,
         )
@@ -163,7 +165,7 @@ def main() -> None:
                 continue
             sales = SHAPES[name]() if name in SHAPES else read_sales(Path(name))
             subjects = make_subjects(sales, given.subjects, early=name == "thirty-years")
-            show(market(sales, subjects, Path(scratch), whole=name in ("small", "usual", "large")))
+            show(market(sales, subjects, Path(scratch), whole=name in ("small", "usual")))
 
 
 if __name__ == "__main__":

@@ -74,35 +74,36 @@ class Detector:
     @torch.inference_mode()
     def judge(self, picture: np.ndarray, first: Sighting) -> Sighting:
         """Of an object centred in a square picture: from four views, unless one leaves no doubt."""
-        pixels = torch.from_numpy(picture)
-        features = self._features(pixels[None])
-        opinion = self._opinion(features, len(picture), first)
-        if not _DOUBTFUL[0] < opinion.score < _DOUBTFUL[1]:
-            return opinion
-        more = self._features(torch.stack([_turned(pixels, *view) for view in _VIEWS[1:]]))
-        features = {name: torch.cat([level, more[name]]) for name, level in features.items()}
-        return self._opinion(features, len(picture), first)
+        pixels, side, heads = torch.from_numpy(picture), len(picture), self.network.heads
+        features, bounds = self._features(pixels[None]), torch.tensor(first.shape.bounds)
+        kind, score, box = self._classify(features, side, bounds.to(device()))
+        if _DOUBTFUL[0] < score < _DOUBTFUL[1]:
+            more = self._features(torch.stack([_turned(pixels, *view) for view in _VIEWS[1:]]))
+            features = {name: torch.cat([level, more[name]]) for name, level in features.items()}
+            kind, score, box = self._classify(features, side, bounds.to(device()))
+        masks = heads.mask_head(heads.mask_roi_pool(features, *_in_each_view(features, side, box)))
+        mask = torch.stack([_turned(m[kind + 1], *v) for m, v in zip(masks, _VIEWS, strict=False)])
+        return Sighting(_outline(mask.sigmoid().mean(dim=0), box), kind, score)
 
-    def _opinion(self, features: Features, side: int, first: Sighting) -> Sighting:
-        """The mean over as many of the views as there are features for."""
-        heads, views = self.network.heads, _VIEWS[: len(features["0"])]
-        sizes = [(side, side)] * len(views)
-
-        def in_each_view(box: Tensor) -> list[Tensor]:
-            return [_turned_box(box, side, *view)[None] for view in views]
-
-        boxes = in_each_view(torch.tensor(first.shape.bounds, device=device()))
+    def _classify(self, features: Features, side: int, box: Tensor) -> tuple[int, float, Tensor]:
+        """The kind, its score and a better box, as the mean over the views that have features."""
+        heads, (boxes, sizes) = self.network.heads, _in_each_view(features, side, box)
         logits, shifts = heads.box_predictor(
             heads.box_head(heads.box_roi_pool(features, boxes, sizes))
         )
         chances = logits.softmax(dim=1).mean(dim=0)
         kind = int(chances[1:].argmax())
         better = heads.box_coder.decode(shifts, boxes)[:, kind + 1]
-        box = torch.stack([_turned_box(b, side, *v) for b, v in zip(better, views, strict=True)])
-        box = box.mean(dim=0)
-        masks = heads.mask_head(heads.mask_roi_pool(features, in_each_view(box), sizes))
-        mask = torch.stack([_turned(m[kind + 1], *v) for m, v in zip(masks, views, strict=True)])
-        return Sighting(_outline(mask.sigmoid().mean(dim=0), box), kind, float(chances[kind + 1]))
+        upright = [_turned_box(one, side, *view) for one, view in zip(better, _VIEWS, strict=False)]
+        return kind, float(chances[kind + 1]), torch.stack(upright).mean(dim=0)
+
+
+def _in_each_view(
+    features: Features, side: int, box: Tensor
+) -> tuple[list[Tensor], list[tuple[int, int]]]:
+    """The box and the picture's size, as the heads take them."""
+    views = _VIEWS[: len(features["0"])]
+    return [_turned_box(box, side, *view)[None] for view in views], [(side, side)] * len(views)
 
 
 def _chips(level: Tensor, height: int, corners: list[tuple[int, int]]) -> Tensor:

@@ -6,7 +6,14 @@ import polars as pl
 
 from comps.errors import CompsError
 from comps.inputs import areas
-from comps.inputs.columns import blanked, map_distinct, proven_decimal, to_numbers, to_text
+from comps.inputs.columns import (
+    blanked,
+    map_distinct,
+    plain_numbers,
+    proven_decimal,
+    to_numbers,
+    to_text,
+)
 
 _SAMPLED_CELLS = 300
 
@@ -15,7 +22,10 @@ def written_unit(column: pl.Series, *, is_area: bool = False) -> str | None:
     """The unit that the cells name most. Rai, ngan and wa together count as square wa."""
     if column.dtype != pl.String:
         return None
-    text = to_text(column.gather_every(column.count() // _SAMPLED_CELLS + 1)).drop_nulls()
+    sample = column.gather_every(column.count() // _SAMPLED_CELLS + 1)
+    if plain_numbers(sample) is not None:
+        return None
+    text = to_text(sample).drop_nulls()
     spelled = text.filter(text.cast(pl.Float64, strict=False).is_null())
     is_area = is_area or areas.area_header(column.name) is not None
     # Only the header tells `2-1-35` from a date or a code.

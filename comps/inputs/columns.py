@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from comps.errors import CompsError
@@ -63,14 +64,14 @@ def to_numbers(column: pl.Series, decimal: str) -> pl.Series:
     """Cells as floats; null where there is none."""
     if column.dtype.is_numeric():
         numbers = column.cast(pl.Float64)
-    elif decimal == "." and (plain := _plain_numbers(column.cast(pl.String))) is not None:
+    elif decimal == "." and (plain := plain_numbers(column.cast(pl.String))) is not None:
         numbers = plain
     else:
         numbers = _spelled_numbers(column.cast(pl.String), decimal)
     return blanked(numbers, ~(numbers.abs() < cells.LARGEST))
 
 
-def _plain_numbers(text: pl.Series) -> pl.Series | None:
+def plain_numbers(text: pl.Series) -> pl.Series | None:
     """None unless every cell is plain. The first few settle it for most columns that are not."""
     for part in (text.head(100), text):
         numbers = part.cast(pl.Float64, strict=False)
@@ -182,7 +183,7 @@ def _distinct_dates(text: pl.Series, order: str | None, source: str) -> pl.Serie
 def unreadable(column: pl.Series, parsed: pl.Series) -> pl.Series:
     """True where a cell holds something, but not what `parsed` needed."""
     if parsed.null_count() == column.null_count():
-        return pl.repeat(False, len(column), eager=True)
+        return pl.Series(np.zeros(len(column), bool))
     failed = column.cast(pl.String).set(parsed.is_not_null(), None)
     return ~map_distinct(failed, cells.is_empty, pl.Boolean).fill_null(True)
 

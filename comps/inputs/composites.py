@@ -40,7 +40,8 @@ def with_positions_from_text(table: Table, crs: str | None) -> Table:
 
 
 def _mostly(head: pl.DataFrame, pattern: str) -> list[str]:
-    return [c.name for c in head if c.str.contains(pattern).sum() > c.count() / 2]
+    mostly = head.select(pl.all().str.contains(pattern).mean() > 0.5)
+    return [column.name for column in mostly if column.item()]
 
 
 def with_sale_month(table: Table) -> Table:

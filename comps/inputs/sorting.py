@@ -6,7 +6,7 @@ import polars as pl
 
 def repeated_rows(rows: pl.DataFrame, *key: str, times: int = 2) -> np.ndarray:
     """Where, in order, the rows are whose key may stand `times` times or more. None is missed."""
-    hashes = (rows[key[0]].hash() if len(key) == 1 else rows.select(key).hash_rows()).to_numpy()
+    hashes = np.bitwise_xor.reduce([rows[name].hash(at).to_numpy() for at, name in enumerate(key)])
     ordered = np.sort(hashes)
     repeated = np.unique(ordered[times - 1 :][ordered[times - 1 :] == ordered[: 1 - times]])
     if not len(repeated):

@@ -1,6 +1,7 @@
 """What the benchmarks share: timing, and splitting a market by date."""
 
 import math
+import os
 import subprocess
 import sys
 import time
@@ -48,6 +49,16 @@ def call(work: Callable, *arguments: object, **keywords: object) -> Run:
 def peak_mb(process: int | str) -> float:
     status = Path(f"/proc/{process}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def page_cache(folder: Path, *, hold: bool) -> None:
+    """Put the files in the system's cache, or drop them from it, so that chance does not decide."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb", buffering=0) as file:
+            if not hold:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            while hold and file.read(1 << 24):
+                pass
 
 
 def usual(runs: Iterable[Run]) -> Run:

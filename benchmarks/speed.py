@@ -19,7 +19,7 @@ import duckdb
 import numpy as np
 import polars as pl
 from leaf_matching import LeafMatching
-from measuring import COMPS, Run, call, peak_mb, query_arguments, read_sales, run, usual
+from measuring import COMPS, Run, call, page_cache, peak_mb, query_arguments, read_sales, run, usual
 from serving import post, serving
 from shapes import SHAPES
 
@@ -72,8 +72,12 @@ def queries(subjects: pl.DataFrame, sales: pl.DataFrame, path: Path) -> Iterator
         database.from_arrow(sales).create("sales")
         points = [{"lat": one["lat"], "lon": one["lon"]} for one in asked]
         nearest = usual(call(lambda p=p: database.execute(NEAREST, p).fetchall()) for p in points)
+    page_cache(path, hold=False)
+    from_disk = python_calls(path, asked)["query"]
+    page_cache(path, hold=True)
     warm = python_calls(path, asked)
     yield "query, Python", warm["query"], "the ten nearest in DuckDB", nearest
+    yield "query, Python, from disk", from_disk, "the index in memory", warm["query"]
     yield "report, Python", warm["report"], "the query", warm["query"]
     with serving(path) as (address, server), closing(HTTPConnection(address)) as client:
         assert post(client, **asked[0])[0] == 200

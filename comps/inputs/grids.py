@@ -69,8 +69,9 @@ def refuse_too_wide(name: str, width: int) -> None:
 
 
 def refuse_long_cells(table: Table) -> None:
-    for column in table.cells.select(pl.col(pl.String).str.len_bytes()):
-        if (column.max() or 0) > MAX_CELL_BYTES:  # type: ignore[operator]
+    for longest in table.cells.lazy().select(pl.col(pl.String).str.len_bytes().max()).collect():
+        if (longest.item() or 0) > MAX_CELL_BYTES:
+            column = table.cells[longest.name].str.len_bytes()
             raise CompsError(
                 f"{table.name}: {column.name} in row {table.rows[column.arg_max() or 0]} is over "
                 f"the limit of {MAX_CELL_BYTES:,} bytes a cell. Shorten it, or remove the column."

@@ -46,8 +46,8 @@ def appraisal_facts(answer: dict[str, Any], build: Build) -> dict[str, Any]:
     reach_m = np.abs(offsets_m(*centre, lat, lon)).max() if comps else 1.5 * answer["radius_m"]
     close = Frame(*centre, 2.25 * max(float(reach_m), _LEAST_REACH_M), _MAP_PX)
     wide = Frame(*centre, max(2.2 * answer["radius_m"], close.side_m), _OVERVIEW_PX)
-    sold = build.pool.sales.properties
-    earlier = sold.day < day
+    sold, around = build.pool.sales.properties, build.pool.around(*centre, 0.71 * wide.side_m)
+    earlier = around[sold.day[around] < day]
     return {
         "answer": answer,
         "subject": subject,

@@ -68,6 +68,13 @@ class Pool(NamedTuple):
     def estimate(self) -> Estimate:
         return self.judged.estimate
 
+    def around(self, lat: float, lon: float, metres: float) -> np.ndarray:
+        """The rows of the sales in every cell that has one within that distance, at least."""
+        lists, point = self.grid.lists, latlon_to_xyz(np.array([lat]), np.array([lon]))
+        cells = np.unique(lists.cell[lists.gaps_m(point, slice(None))[0] <= metres])
+        ends = (np.searchsorted(self.judged.cell, cells, side) for side in ("left", "right"))
+        return np.concatenate([np.zeros(0, int), *map(np.arange, *ends)])
+
     def retriever(self, tower: Tower) -> Retriever:
         kinds = (False,) * tower.colours + tuple(tower.scaling.is_category[tower.compared].tolist())
         return Retriever(self.grid, self.shards, self.side, kinds, placed=True)

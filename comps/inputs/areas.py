@@ -1,6 +1,7 @@
 """Units of area, as headers and single cells write them. Files and `--set` share these rules."""
 
 import re
+from functools import lru_cache
 
 from comps.errors import CompsError
 from comps.inputs.cells import fold, header_key, parse_number
@@ -67,6 +68,7 @@ def units_in_header(header: str) -> set[str]:
     }
 
 
+@lru_cache(maxsize=4096)
 def unit_in_header(header: str) -> str | None:
     """The one unit that a header names. `Area (rai-ngan-wa)` names no single one."""
     units = units_in_header(header)

@@ -95,7 +95,8 @@ class Tower(NamedTuple):
 
 def era_ramps(day: np.ndarray, era_days: np.ndarray) -> np.ndarray:
     """[..., eras]: each rises from -½ to ½ over its era, and stays there."""
-    return np.clip((day[..., None] - era_days[:-1]) / np.maximum(np.diff(era_days), 1), 0, 1) - 0.5
+    start, length = era_days[:-1], np.maximum(era_days[1:] - era_days[:-1], 1)
+    return np.minimum(np.maximum((day[..., None] - start) / length, 0), 1) - 0.5
 
 
 def log_area(attributes: np.ndarray, area_column: int | None) -> np.ndarray:

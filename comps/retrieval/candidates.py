@@ -127,7 +127,8 @@ class Retriever(NamedTuple):
         Without a radius, no rule applies.
         """
         pair = np.flatnonzero(rows >= 0)
-        proposed = {
+        # The statement finds this by its name. Registering it would bind its columns twice.
+        proposed = {  # noqa: F841
             "pair": pair,
             **_columns(take(subjects, pair // rows.shape[1]), "subject", "before_day"),
             **_columns(take(self.sales, rows.ravel()[pair]), "sale", "next_day"),
@@ -135,7 +136,6 @@ class Retriever(NamedTuple):
         if not hasattr(_per_thread, "database"):
             # Planning would take longer than a query's few pairs do, and a plain scan needs none.
             _per_thread.database = connect().execute("PRAGMA disable_optimizer")
-        _per_thread.database.register("proposed", proposed)
         limits = {"radius_m": radius_m, "earth_radius_m": EARTH_RADIUS_M}
         result = _per_thread.database.execute(_statement(self.is_category), limits).fetchnumpy()
         pair, distance_m, days_apart, *columns = result.values()

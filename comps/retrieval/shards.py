@@ -55,7 +55,7 @@ def _extents(cells: np.ndarray, points: np.ndarray, start: np.ndarray) -> Extent
 
 
 def _starts(keys: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.diff(keys, prepend=keys[0] - 1))
+    return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
 
 
 def _lists(sales: Properties, cells: np.ndarray) -> np.ndarray:
@@ -159,8 +159,9 @@ def search(
         near = np.flatnonzero(touching[:, number])
         lists = np.arange(*grid.first_list[number:][:2])
         # One ball around all the points rules out most of a large shard's lists at once.
-        ball = _extents(near, asked.point[near], np.zeros(1, int))
-        lists = lists[grid.lists.gaps_m(ball.centre, lists)[0] <= radius_m + ball.reach_m]
+        if len(near) > 1:
+            ball = _extents(near, asked.point[near], np.zeros(1, int))
+            lists = lists[grid.lists.gaps_m(ball.centre, lists)[0] <= radius_m + ball.reach_m]
         if len(lists):
             visits.append((number, near, lists, grid.lists.gaps_m(asked.point[near], lists)))
     first_m = np.full((len(ids), 1), radius_m, float)

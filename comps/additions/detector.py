@@ -51,6 +51,7 @@ class Detector:
         self._backbone = (
             None if on_gpu or quantised is None else open_session(quantised.numpy().tobytes())
         )
+        self._batch = 16 if on_gpu else 2
         # A batch from every thread at once would not fit in a small GPU's memory.
         self._turn = threading.Lock() if on_gpu else nullcontext()
 
@@ -66,10 +67,14 @@ class Detector:
 
         Overlapping chips share one pass of the backbone, which is most of the work.
         """
+        found: list[Features] = []
         with self._turn:
             features = self._features(torch.from_numpy(picture)[None])
-            chips = {n: _chips(level[0], len(picture), corners) for n, level in features.items()}
-            return [_sightings(found) for found in self.network.detect(chips, CHIP_PX)[0]]
+            for at in range(0, len(corners), self._batch):
+                some = corners[at : at + self._batch]
+                chips = {n: _chips(level[0], len(picture), some) for n, level in features.items()}
+                found += self.network.detect(chips, CHIP_PX)[0]
+        return list(map(_sightings, found))
 
     @torch.inference_mode()
     def judge(self, picture: np.ndarray, first: Sighting) -> Sighting:

@@ -76,8 +76,10 @@ def _is_cut(content: bytes, header: _Header) -> bool:
 
 def _as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
     if encoding is None:
-        # Tables are not prose, so no amount of odd punctuation rules an encoding out.
-        match = charset_normalizer.from_bytes(content, threshold=1, cp_isolation=_ENCODINGS).best()
+        # Tables are not prose, so odd characters rule nothing out, and least of all valid UTF-8,
+        # unless its zero bytes show it to be UTF-16.
+        matches = charset_normalizer.from_bytes(content, threshold=99, cp_isolation=_ENCODINGS)
+        match = min(matches, key=lambda m: m.encoding != "utf_8" or 0 in content[:9], default=None)
         if match is None:
             raise CompsError(
                 f"{name}: not a table that comps reads. If it is text, name --encoding."

@@ -221,12 +221,13 @@ def test_input_past_a_limit_is_refused(content, message, read, save):
         read(save(content))
 
 
-@pytest.mark.parametrize("word", ["béton", "£ band", "120 m²", "São João", "Peña"])
+@pytest.mark.parametrize("word", ["béton", "£ band", "120 m²", "São João", "Luë Tîlö-Façnölä"])
 @pytest.mark.parametrize("cells", [1, 30])
-def test_a_few_western_accents_are_read_as_such(sales, read, save, word, cells):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-be"])
+def test_a_few_western_accents_are_read_as_such(sales, read, save, word, cells, encoding):
     wall = pl.when(pl.int_range(pl.len()) < cells).then(pl.lit(word)).otherwise("wall")
     text = sales.with_columns(wall=wall).write_csv()
-    assert word in read(save(text.encode("cp1252"))).sales["wall"]
+    assert word in read(save(text.encode(encoding))).sales["wall"]
 
 
 def test_a_row_that_the_file_ends_within_is_rejected(sales, read, save):

@@ -54,16 +54,16 @@ def build_index(
     RefusedError says why a build looks wrong; `force` publishes it all the same. If anything
     fails, the last build goes on answering.
     """
-    started, root = time.monotonic(), Path(inputs.get("index", "index"))
-    last = current(root, BUILDS)
-    job, earlier = at_once(lambda: Job.read(sales, inputs), lambda: _earlier_build(root))
-    if value_roll and job.market.parcels.is_empty():
-        raise CompsError("--value-roll needs parcel ids. Give --parcels, or name their column.")
     if roll_date is not None and not value_roll:
         raise CompsError("--roll-date dates the roll. Give --value-roll too.")
     roll_day = None if roll_date is None else typed_day(roll_date)
     if keep_builds is not None and keep_builds < 1:
         raise CompsError("--keep-builds must be at least 1.")
+    started, root = time.monotonic(), Path(inputs.get("index", "index"))
+    last = current(root, BUILDS)
+    job, earlier = at_once(lambda: Job.read(sales, inputs), lambda: _earlier_build(root))
+    if value_roll and job.market.parcels.is_empty():
+        raise CompsError("--value-roll needs parcel ids. Give --parcels, or name their column.")
     with build_lock(job.root), on_cluster(scheduler):
         if current(root, BUILDS) != last:  # Another run ended while this one read.
             earlier = _earlier_build(root)

@@ -92,7 +92,8 @@ def make_draft(job: Job, model_name: str, model: Model, earlier: Build | None) -
         "notes": job.notes,
         "content": content,
         "parcel_content": listing,
+        "census": census(job.market),
     }
-    name, facts["census"] = new_id(), census(job.market)
+    name = new_id()
     build = Build(name, job.root / BUILDS / name, facts, model, job.imagery, pool, register)
     return Draft(build, market, job.additions)

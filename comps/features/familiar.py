@@ -61,6 +61,6 @@ def fit_familiar(attributes: np.ndarray, scaling: Scaling) -> Familiar:
     covariance = tame.T @ tame / len(tame) + 0.05 * np.eye(tame.shape[1])
     whitening = np.linalg.cholesky(np.linalg.inv(covariance))
     usual = np.quantile(np.linalg.norm(numbers @ whitening, axis=1), _USUAL_SHARE)
-    # The margin keeps a small market, whose extremes are mild, from finding everything strange.
     ordered = np.sort(numbers, axis=0)
+    # The margin keeps a small market, whose extremes are mild, from finding everything strange.
     return Familiar(ordered[:2], ordered[:-3:-1], whitening, 1.1 * float(usual) + 0.5)

@@ -40,7 +40,7 @@ class Extents(NamedTuple):
     reach_m: np.ndarray
 
     def gaps_m(self, points: np.ndarray, among: slice | np.ndarray) -> np.ndarray:
-        """[points, among]: no sale of the cell is nearer to the point. Negative within its ball."""
+        """[points, among]: no sale of the ball is nearer to the point. Negative within it."""
         apart = np.sqrt(squared_distances(points, self.centre[among]))
         return apart - self.reach_m[among] - _ROUNDING_M
 
